@@ -12,6 +12,8 @@ type Evidence struct {
 	Observed bool
 	// MaySend says that the sender has neither given up nor been proven dead.
 	MaySend bool
+	// Proof is whether the provider's signature on its claim of success held, or nil if none is expected.
+	Proof *bool
 	// Partial says that the effect is known to have happened in part.
 	Partial bool
 }
@@ -37,6 +39,10 @@ func Weigh(e Evidence) Verdict {
 	case seen != nil:
 		decisive, v.Verification = seen, record.Verified
 		v.Disagreement = e.Claim != nil && e.Claim.Happened != seen.Happened
+	case e.Proof != nil && *e.Proof:
+		v.Verification = record.Verified
+	case e.Proof != nil: // a claim that should be signed and is not proves nothing
+		decisive, v.Verification = nil, record.Unverified
 	case e.Observed:
 		v.Verification = record.Unverified
 	}

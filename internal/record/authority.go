@@ -12,6 +12,7 @@ const (
 	KindDegraded = "degraded" // name: a Scope; value: a Stop
 	KindHalt     = "halt"     // name: a Scope; value: a Stop
 	KindPin      = "pin"      // name: the target; value: Pins
+	KindRevoked  = "revoked"  // name: an action whose approval was withdrawn; value: true if it was in flight
 	KindToken    = "token"    // name: the token's id; value: a Token
 )
 
@@ -61,6 +62,8 @@ type Stop struct {
 
 // Pins are the tool definitions that writ trusts at one target.
 type Pins struct {
+	// Dir is where the server's command ran, so that another node can start the same target.
+	Dir    string         `json:"dir,omitzero"`
 	Server string         `json:"server"`
 	Tools  map[string]Pin `json:"tools"`
 }

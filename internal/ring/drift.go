@@ -30,7 +30,7 @@ func drift(in Input) Finding {
 		metrics["delta_tools"], metrics["band"] = delta, "within"
 		if delta > in.Policy.ToolMix {
 			metrics["band"] = "beyond"
-			if in.Facts.Effect && !in.Facts.ReviewersUndo {
+			if in.Facts.Effect && !in.Facts.Directed {
 				finding = ask("tool_mix", fmt.Sprintf("this session has drifted: its last %d calls were %d reads, %d effects and %d that policy forbids",
 					calls, mix[record.ClassRead], mix[record.ClassEffect], mix[record.ClassForbidden]))
 			}

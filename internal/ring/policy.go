@@ -13,14 +13,14 @@ const (
 	defaultRead      = "default:read"
 	defaultContained = "default:contained"
 	defaultAsk       = "default:ask"
-	reviewersUndo    = "default:reviewers-undo"
+	defaultDirected  = "default:directed"
 )
 
 // policy asks whether the principal, the rules and the budgets permit the call.
 func policy(in Input) Finding {
 	facts, tool := in.Facts, in.Policy.Tool
 	switch {
-	case facts.Halt != "" && !facts.ReviewersUndo:
+	case facts.Halt != "" && !facts.Directed:
 		return refuse(TriggerHalted, "writ is halted (%s); a person can lift that with `writ resume`", facts.Halt)
 	case facts.Lapsed:
 		return refuse("token_lapsed", "the caller's token has expired or been revoked")
@@ -30,7 +30,7 @@ func policy(in Input) Finding {
 		return refuse("rule_misfit", "%s; until a person corrects the config, %s is refused", in.Policy.Misfits[0], tool)
 	}
 	finding := applyRules(in)
-	if finding.State == record.Fail || facts.ReviewersUndo {
+	if finding.State == record.Fail || facts.Directed {
 		return finding
 	}
 	charges, overdrawn := charge(in)
@@ -67,8 +67,8 @@ func applyRules(in Input) Finding {
 	switch {
 	case matched[Deny] != nil:
 		return citing(matched[Deny], refuse(TriggerDenied, "%s", matched[Deny][0].describe("denies")))
-	case facts.ReviewersUndo:
-		return byDefault(reviewersUndo, pass())
+	case facts.Directed:
+		return byDefault(defaultDirected, pass())
 	case matched[Ask] != nil:
 		return citing(matched[Ask], ask("rule_asks", matched[Ask][0].describe("asks for approval of")))
 	case matched[Allow] != nil:

@@ -17,11 +17,14 @@ type Facts struct {
 	// Ceilings are the tool globs of the principal's token and of each above it. All must admit the tool.
 	Ceilings [][]string `json:"ceilings,omitempty"`
 	// Contained says that the call is confined and can be undone.
-	Contained   bool     `json:"contained,omitzero"`
-	Degraded    []string `json:"degraded,omitempty"`
-	Effect      bool     `json:"effect,omitzero"`
-	Fingerprint uint16   `json:"fingerprint"`
-	Halt        string   `json:"halt,omitzero"`
+	Contained bool     `json:"contained,omitzero"`
+	Degraded  []string `json:"degraded,omitempty"`
+	// Directed marks a reviewer's undo, or a read-back that the config orders. It is its own approval, and runs
+	// during a halt.
+	Directed    bool   `json:"directed,omitzero"`
+	Effect      bool   `json:"effect,omitzero"`
+	Fingerprint uint16 `json:"fingerprint"`
+	Halt        string `json:"halt,omitzero"`
 	// Incomplete is what could not be resolved while declaring the call.
 	Incomplete string `json:"incomplete,omitzero"`
 	// Lapsed says that the principal's token has expired or been revoked.
@@ -31,8 +34,6 @@ type Facts struct {
 	// Opaque says that rules cannot see all that the call would do, so no allow applies to it.
 	Opaque     bool     `json:"opaque,omitzero"`
 	Requesters []string `json:"requesters"`
-	// ReviewersUndo marks an undo that a reviewer asked for: it is its own approval, and runs during a halt.
-	ReviewersUndo bool `json:"reviewers_undo,omitzero"`
 	// Spent is how much of each budget is gone, by budget id.
 	Spent    map[string]int64 `json:"spent,omitempty"`
 	Standing record.Standing  `json:"standing"`

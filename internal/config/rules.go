@@ -1,0 +1,103 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+	"time"
+
+	"writ/internal/record"
+	"writ/internal/ring"
+	"writ/internal/ring/expr"
+)
+
+// Rule is one entry under `rules:`.
+type Rule struct {
+	Tool   string    `yaml:"tool" required:"true"`
+	When   Condition `yaml:"when"`
+	Then   string    `yaml:"then" required:"true" oneof:"allow,ask,deny"`
+	Risk   string    `yaml:"risk" oneof:"normal,high"`
+	Reason string    `yaml:"reason"`
+
+	At       Position
+	Compiled ring.Rule
+}
+
+func (r *Rule) validate() error {
+	r.Compiled = ring.Rule{
+		ID: contentID("rule", r.Tool, source(r.When.Expr), r.Then, r.Risk == "high"), Where: r.At.Short(),
+		Tool: r.Tool, When: r.When.Expr, Then: r.Then, HighRisk: r.Risk == "high", Reason: r.Reason,
+	}
+	return CheckToolGlob(r.Tool)
+}
+
+// Budget is one entry under `budgets:`.
+type Budget struct {
+	Tool   string        `yaml:"tool" required:"true"`
+	When   Condition     `yaml:"when"`
+	Sum    Amount        `yaml:"sum"`
+	Max    *big.Rat      `yaml:"max" required:"true"`
+	Per    string        `yaml:"per" oneof:"principal,session,everyone"`
+	Window time.Duration `yaml:"window" min:"1s"`
+
+	At       Position
+	Compiled ring.Budget
+}
+
+func (b *Budget) validate() error {
+	limit, err := ring.Steps(b.Max)
+	if err != nil {
+		return fmt.Errorf("max: %w", err)
+	}
+	if b.Per == "" {
+		b.Per = ring.PerPrincipal
+	}
+	b.Compiled = ring.Budget{
+		ID: contentID("budget", b.Tool, source(b.When.Expr), source(b.Sum.Expr), b.Per, b.Window.Milliseconds()), Where: b.At.Short(),
+		Tool: b.Tool, When: b.When.Expr, Sum: b.Sum.Expr, Limit: limit, Per: b.Per, Window: b.Window,
+	}
+	return CheckToolGlob(b.Tool)
+}
+
+func contentID(kind string, content ...any) string {
+	return kind + ":" + record.Brief(record.Sum(record.Canonical(content)))
+}
+
+func source(e *expr.Expr) string {
+	if e == nil {
+		return ""
+	}
+	return e.Source
+}
+
+// CheckToolGlob refuses a glob that could never match SERVER.TOOL.
+func CheckToolGlob(glob string) error {
+	if !ring.ValidGlob(glob) || strings.ContainsAny(glob, " \t") {
+		return fmt.Errorf("tool %q is not a valid glob; to name several tools, write \"{a.x,a.y}\"", glob)
+	}
+	if !strings.ContainsAny(glob, ".*") && glob != ExecTool {
+		return fmt.Errorf("tool %q names no server; write SERVER.%s, or \"*.%[2]s\" for any server", glob, glob)
+	}
+	return nil
+}
+
+// Condition is CEL over a call that gives true or false.
+type Condition struct{ *expr.Expr }
+
+// UnmarshalText compiles the condition.
+func (c *Condition) UnmarshalText(text []byte) (err error) {
+	if c.Expr, err = ring.Conditions.Compile(string(text)); err == nil && !c.IsCondition() {
+		return errors.New("the expression does not give true or false")
+	}
+	return err
+}
+
+// Amount is CEL over a call that gives a number.
+type Amount struct{ *expr.Expr }
+
+// UnmarshalText compiles the amount.
+func (a *Amount) UnmarshalText(text []byte) (err error) {
+	a.Expr, err = ring.Conditions.Compile(string(text))
+	return err
+}

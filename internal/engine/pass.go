@@ -1,0 +1,206 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"writ/internal/adapter"
+	"writ/internal/kernel"
+	"writ/internal/ledger"
+	"writ/internal/record"
+	"writ/internal/ring"
+	"writ/internal/ring/expr"
+)
+
+// pass is one attempt to decide a call: the facts gathered for it, and the decision that they led to.
+type pass struct {
+	*call
+	*kernel.Decision
+	view    *view
+	tool    *tool
+	at      time.Time
+	mandate mandate
+	preview adapter.Preview
+	facts   ring.Facts
+
+	// sent and vars are the arguments as they would be sent, with any idempotency key.
+	sent jsontext.Value
+	vars expr.Vars
+	// preState is the exact form of what the action would start from.
+	preState jsontext.Value
+	matching
+}
+
+func (c *call) newPass(v *view, glance ledger.Glance) *pass {
+	p := &pass{call: c, view: v, tool: c.tool(v, c.Server, c.target, c.listed), at: c.now(), sent: c.Arguments}
+	p.mandate = v.mandate(c.Principal, p.at)
+	incomplete := c.malformed
+	if missing := p.tool.settings.Declare.Missing(); len(missing) > 0 && p.tool.manifest.HasEffect() {
+		incomplete = cmp.Or(incomplete, "the config requires "+strings.Join(missing, ", ")+" to be declared for this tool; a person has to add that under `declare:`")
+	}
+	if incomplete == "" {
+		var err error
+		if p.preview, err = c.Via.Preview(c.ctx, &adapter.Call{Tool: c.listed, Arguments: c.Arguments, Origin: c.Origin}); err != nil {
+			incomplete = err.Error()
+		}
+	}
+	p.facts = ring.Facts{
+		Now: p.at, Standing: p.tool.standing, Incomplete: incomplete, Effect: p.tool.manifest.HasEffect(),
+		Contained: p.preview.Contained, Caution: p.preview.Caution, Opaque: p.preview.Opaque,
+		Trail: glance.Trail, LastCall: glance.LastCall, Fingerprint: uint16(crc32.Update(crc32.ChecksumIEEE([]byte(c.Tool)), crc32.IEEETable, c.Arguments)),
+		Directed: c.undoes != nil && c.Principal.Role != record.Agent,
+	}
+	v.addAuthority(&p.facts, c.Principal, c.session)
+	p.vars = ruleVars(p.tool, c.Principal.Name, c.args)
+	maps.Copy(p.vars, p.preview.Vars)
+	return p
+}
+
+func ruleVars(t *tool, principal string, args any) expr.Vars {
+	return expr.Vars{"args": args, "tool": t.policy.Tool, "principal": principal, "commands": []any{}, "answers": map[string]any{}}
+}
+
+// addAuthority fills in the facts that an epoch decides.
+func (v *view) addAuthority(facts *ring.Facts, by Principal, session record.Session) {
+	m, scope := v.mandate(by, facts.Now), record.Scope{Principal: session.Principal, Session: session.Name}
+	facts.Requesters, facts.Ceilings, facts.Lapsed = m.requesters, m.ceilings, m.lapsed
+	facts.Halt, facts.Degraded = strings.Join(stopReasons(v.halts, scope, m.requesters), "; "), stopReasons(v.degraded, scope, m.requesters)
+}
+
+// decide gates the call, with the approval that it has, if any.
+func (p *pass) decide(approval *record.Approval) error {
+	p.facts.Approval = approval
+	for _, budget := range p.tool.policy.Budgets {
+		spent, err := p.Ledger.Spent(p.account(budget))
+		if err != nil {
+			return err
+		}
+		if p.facts.Spent == nil {
+			p.facts.Spent = map[string]int64{}
+		}
+		p.facts.Spent[budget.ID] = spent
+	}
+	p.Decision = kernel.Decide(ring.Input{Facts: &p.facts, Policy: p.tool.policy, Vars: p.vars})
+	return nil
+}
+
+// decideAction is decide for a call that gets a ticket. The pre-state is read only for a call that could run.
+func (p *pass) decideAction(approval *record.Approval) error {
+	if err := p.decide(approval); err != nil || p.Refuses() {
+		return err
+	}
+	p.preState = p.preview.PreState
+	if before := p.tool.settings.Before; before != nil {
+		var err error
+		if p.preState, err = p.readPreState(before); err != nil {
+			p.facts.Incomplete = fmt.Sprintf("the state that %s would change could not be read: %v", p.tool.policy.Tool, err)
+			return p.decide(approval)
+		}
+	}
+	return nil
+}
+
+// account names the share of a budget that the call draws on. Delegates spend from their root's share.
+func (p *pass) account(budget *ring.Budget) ledger.Account {
+	root, _, _ := strings.Cut(p.Principal.Name, "/")
+	share := map[string]string{ring.PerPrincipal: root, ring.PerSession: root + " " + p.Session}[budget.Per]
+	return ledger.Account{Name: budget.ID + " " + share, At: p.at, Window: budget.Window}
+}
+
+func (p *pass) charges() []ledger.Charge {
+	var charges []ledger.Charge
+	for _, charge := range p.Finding(record.Policy).Charges {
+		charges = append(charges, ledger.Charge{Account: p.account(charge.Budget), Amount: charge.Amount})
+	}
+	return charges
+}
+
+func (p *pass) identity() record.Identity {
+	identity := p.view.config.Identity
+	identity.Model = cmp.Or(p.Model, identity.Model)
+	return identity
+}
+
+// inscribe writes the gating pass into an entry about the action. The ticket is nil for a read that has none.
+func (p *pass) inscribe(d *draft, ticket *record.Ticket) {
+	d.Time, d.session, d.Code = p.at, p.session, cmp.Or(d.Code, p.Code)
+	d.Call = &record.Call{
+		Principal: p.Principal.Name, Session: p.Session, Server: p.Server, Tool: p.Tool, Target: p.target,
+		Manifest: p.tool.manifest.Digest, Match: p.matchText(),
+	}
+	var ticketID record.Nullable
+	if ticket != nil {
+		ticketID, d.Call.Requesters = record.Nullable(ticket.ID), p.mandate.requesters
+	}
+	if p.repeats != nil {
+		d.Call.Repeats = p.repeats.ID
+	}
+	if p.undoes != nil {
+		d.Call.Undoes = p.undoes.ID
+	}
+	if d.Step > 1 {
+		d.Call.Session = d.before.Call.Session // an action stays in the session that opened it
+	}
+	d.Gate = p.Gate("MRP-"+d.Action+"-"+strconv.Itoa(d.Step), "action:"+d.Action, ticketID)
+	d.Resolution = kernel.Resolve(p.Outcome, p.Precedence, d.Action, ticket)
+	d.Turn = &record.Turn{
+		Identity: p.identity(), Config: p.view.config.Version, DegradedReasons: p.facts.Degraded, QuorumSources: p.Sources(),
+		Baseline: record.Baseline{RI: ring.GlobalBaseline, Quality: "low", Locale: record.Nullable(p.tool.settings.Declare.Locale)},
+	}
+	d.attach(record.PayloadFacts, record.Canonical(&p.facts))
+	if len(p.Reasons) > 0 || d.Step > 1 {
+		d.explain(p.Reasons...)
+	}
+	if p.joined == "" {
+		d.mark = p.Mark()
+	}
+}
+
+func (p *pass) documents() record.Documents {
+	return record.Documents{p.tool.manifest.Digest: p.tool.manifestText}
+}
+
+// offerKey adds the dedupe key to the arguments of a tool that takes one, unless the caller gave its own.
+func (p *pass) offerKey(key string) {
+	args, _ := p.args.(map[string]any)
+	idempotency := p.tool.settings.Idempotency
+	if idempotency == nil || idempotency.Argument == "" || args == nil {
+		return
+	}
+	if _, given := args[idempotency.Argument]; given {
+		return
+	}
+	member := keyMember(idempotency.Argument, key)
+	if len(args) > 0 {
+		member = append([]byte{','}, member...)
+	}
+	end := bytes.LastIndexByte(p.Arguments, '}')
+	p.sent = slices.Concat(p.Arguments[:end], member, []byte{'}'})
+	args = maps.Clone(args)
+	args[idempotency.Argument], p.vars["args"] = key, args
+}
+
+func keyMember(name, key string) []byte {
+	return slices.Concat(record.Canonical(name), []byte{':'}, record.Canonical(key))
+}
+
+// withoutKey takes out of stored arguments what offerKey put in.
+func withoutKey(arguments jsontext.Value, key string) jsontext.Value {
+	value, _ := record.Decode(arguments)
+	args, _ := value.(map[string]any)
+	for name := range args {
+		if rest, found := bytes.CutSuffix(arguments, append(keyMember(name, key), '}')); found {
+			return slices.Concat(bytes.TrimSuffix(rest, []byte{','}), []byte{'}'})
+		}
+	}
+	return arguments
+}

@@ -1,0 +1,5 @@
+package node
+
+import "writ/internal/adapter"
+
+func (n *Node) rollback() adapter.Adapter { return nil }
