@@ -38,7 +38,7 @@ type Listing struct{ Tools []Tool }
 // Tool is one entry of a Listing.
 type Tool struct {
 	Name string
-	// Definition is an MCP tool object, and Digest the record.Sum of its exact form.
+	// Definition is an MCP tool object, and Digest its record.SumDefinition.
 	Definition jsontext.Value
 	Digest     record.Digest
 	// Builtin marks a tool that writ itself defines, which needs no pin and is not listed to agents.
@@ -47,10 +47,10 @@ type Tool struct {
 	Journalled bool
 }
 
-// NewTool digests a definition, so that key order and spacing do not make it another.
+// NewTool digests a definition.
 func NewTool(name string, definition jsontext.Value) (Tool, error) {
-	value, err := record.Decode(definition)
-	return Tool{Name: name, Definition: definition, Digest: record.Sum(record.AppendExact(nil, value))}, err
+	digest, err := record.SumDefinition(definition)
+	return Tool{Name: name, Definition: definition, Digest: digest}, err
 }
 
 // Call is one use of a tool.

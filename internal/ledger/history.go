@@ -44,10 +44,15 @@ func (l *Ledger) entries(where string, args []any, visit func(*Stored) error) er
 	})
 }
 
+// Steps visits the entries that changed an action, oldest first.
+func (l *Ledger) Steps(id string, visit func(*Stored) error) error {
+	return l.entries("WHERE action = ? AND step > 0 ORDER BY seq", []any{id}, visit)
+}
+
 // Action folds the entries that changed an action.
 func (l *Ledger) Action(id string) (*record.Action, error) {
 	action := new(record.Action)
-	err := l.entries("WHERE action = ? AND step > 0 ORDER BY seq", []any{id}, func(s *Stored) error {
+	err := l.Steps(id, func(s *Stored) error {
 		if s.Damage == nil && (s.Entry.Step != action.Step+1 || s.Entry.Action != id) {
 			s.Damage = fmt.Errorf("step %d is missing", action.Step+1)
 		}

@@ -42,3 +42,9 @@ func (m Manifest) Sum() Digest {
 
 // HasEffect reports whether the tool is anything but a read.
 func (m *Manifest) HasEffect() bool { return !slices.Equal(m.SideEffects, []string{EffectNone}) }
+
+// SumDefinition digests a tool's definition in its exact form, so that key order and spacing do not make it another.
+func SumDefinition(definition []byte) (Digest, error) {
+	value, err := Decode(definition)
+	return Sum(AppendExact(nil, value)), err
+}
