@@ -25,6 +25,7 @@ func (p *pass) open() (Result, error) {
 	if !p.Escalates() && !p.keyed() && (operation == nil || p.repeatable()) && len(p.guarded) > 0 {
 		p.guarded = p.guarded[:len(p.guarded)-1] // like calls may run side by side
 	}
+	p.joined = ""
 	d := p.next(a, "")
 	d.Operation = operation
 	p.writeTicket(d)
@@ -34,11 +35,16 @@ func (p *pass) open() (Result, error) {
 // dedupeKey is new for each action, but for the retry of one that was found absent while its sender could still
 // send: only the provider can keep those two from both landing, and only if they share a key.
 func (p *pass) dedupeKey(action string) string {
-	if a := p.prior; a != nil && a.Status == record.StatusFailed && maySend(a) {
-		return a.Operation.DedupeKey
+	own := func(action string) string {
+		key := p.hash("dedupe", []byte(action))
+		return hex.EncodeToString(key[:])
 	}
-	key := p.hash("dedupe", []byte(action))
-	return hex.EncodeToString(key[:])
+	if a := p.prior; a != nil && a.Operation != nil && a.Receipt().Status == record.EffectFailed {
+		if inherited := a.Operation.DedupeKey != own(a.ID); inherited || maySend(a) {
+			return a.Operation.DedupeKey
+		}
+	}
+	return own(action)
 }
 
 // resume gates a waiting action again. If anything that its ticket binds has changed, a new revision takes the

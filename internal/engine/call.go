@@ -183,6 +183,7 @@ func (c *call) hold(result Result, v *view) bool {
 	if ctx.Err() != nil {
 		return false
 	}
+	c.relisted = false
 	if c.Waiting != nil {
 		c.Waiting(result)
 	}
@@ -209,7 +210,7 @@ func (e *Engine) Repeat(by Principal, id string) (Request, error) {
 		return Request{}, Errorf(ErrConflict, "action %s is a read; just make the call again", a.ID)
 	case a.TicketStatus != record.Executed:
 		return Request{}, Errorf(ErrConflict, "action %s is %s and never ran, so there is nothing to repeat", a.ID, a.Status)
-	case a.Status == record.StatusRunning || a.Status == record.StatusUnknown || a.Receipt().Status == record.EffectPartial && a.Incident != nil:
+	case a.Status == record.StatusRunning || a.InDoubt():
 		return Request{}, Errorf(ErrConflict, "action %s may have happened in whole or in part, and cannot be repeated until that is settled", a.ID)
 	case a.Payload(record.PayloadArguments) == nil:
 		return Request{}, Errorf(ErrConflict, "the arguments of action %s were erased", a.ID)

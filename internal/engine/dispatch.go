@@ -60,6 +60,7 @@ func (p *pass) commitDispatch(d *draft, commit *ledger.Commit) (*record.Action, 
 			return d.before, err
 		}
 		d.Lease.Node = record.Nullable(node)
+		p.node.Store(d.Lease.Node)
 	}
 	d.receipt(record.Dispatched, record.Receipt{Status: record.EffectPending, Summary: "about to be sent", Verification: record.Unverified})
 	a := d.before.After(&d.Entry, d.payloads)

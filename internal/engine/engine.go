@@ -67,6 +67,8 @@ type Engine struct {
 	view      atomic.Pointer[view]
 	reloading sync.Mutex
 	lastID    atomic.Int64
+	// node is this node's id, once it has dispatched anything.
+	node atomic.Value
 	// stored holds the digests of documents known to be in the ledger, and schemas the compiled input schemas.
 	stored, schemas sync.Map
 	changes         signals

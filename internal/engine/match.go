@@ -70,49 +70,56 @@ func (p *pass) match() (kernel.Repeat, error) {
 	if err != nil {
 		return 0, err
 	}
+	p.guarded = pointed
 	named, alike := "", pointed[len(pointed)-1]
 	if len(pointed) > 1 {
 		named = pointed[0]
 	}
-	id := cmp.Or(p.joined, named)
-	same := id != ""
-	p.guarded = pointed
 	if p.keyed() {
-		p.guarded = pointed[:1]
-		if err := p.spareUnsettled(alike, id); err != nil {
+		if err := p.spareUnsettled(alike, named); err != nil {
 			return 0, err
 		}
-	} else if id = cmp.Or(id, alike); len(pointed) > 1 && named == "" {
+		alike = ""
+	} else if len(pointed) > 1 && named == "" {
 		p.resent = p.claims[:1]
 	}
 	if p.repeats != nil && p.repeats.Call.Match != p.matchText() {
 		p.facts.Incomplete = fmt.Sprintf("action %s cannot be repeated here: it was for another target, or its arguments held a secret", p.repeats.ID)
 		return kernel.Fresh, nil
 	}
-	if id == "" {
-		return kernel.Fresh, nil
+	// An action that ended without running decides nothing: another caller may have opened its successor since.
+	for _, id := range slices.Compact([]string{p.joined, named, alike}) {
+		if id == "" {
+			continue
+		}
+		if p.prior, err = p.loadPrior(id); err != nil {
+			return 0, err
+		}
+		if fate, err := p.fate(id == p.joined || id == named); fate != kernel.Fresh || err != nil {
+			return fate, err
+		}
 	}
-	if p.prior, err = p.loadPrior(id); err != nil {
-		return 0, err
-	}
-	return p.fate(same), nil
+	return kernel.Fresh, nil
 }
 
-func (p *pass) fate(same bool) kernel.Repeat {
-	m := p.tool.manifest
+func (p *pass) fate(same bool) (kernel.Repeat, error) {
+	rivalUndo := p.undoes != nil && p.prior.Call.Principal != p.Principal.Name && p.prior.TicketStatus != record.Executed
 	switch {
-	case p.undoes != nil && p.prior.Call.Principal != p.Principal.Name && p.prior.TicketStatus != record.Executed:
-		return kernel.Fresh
+	case rivalUndo && p.prior.Waiting():
+		d, _ := p.reject(p.prior, Review{By: p.Principal}, "undid the action in its place") // it is waiting, so this holds
+		return 0, cmp.Or(p.commit(&ledger.Commit{Flush: true}, d), kernel.ErrStale)
+	case rivalUndo:
+		return kernel.Fresh, nil
 	case p.undoes == nil && p.prior.Call.Match != p.matchText():
 		p.facts.Incomplete = fmt.Sprintf("the key was already used for a different call (action %s); give each call its own key", p.prior.ID)
-		return kernel.Fresh
+		return kernel.Fresh, nil
 	case p.view.withinCeiling(p.Principal, p.tool.policy.Tool) != nil:
-		return kernel.Fresh // and is refused
+		return kernel.Fresh, nil // and is refused
 	}
 	return kernel.Match{
 		Prior: p.prior, Same: same, Now: p.at, Window: p.view.config.RepeatWindow,
-		Repeatable: p.repeatable(), Idempotent: m.IdempotenceClass == record.Idempotent,
-	}.Fate()
+		Repeatable: p.repeatable(), Idempotent: p.tool.manifest.IdempotenceClass == record.Idempotent,
+	}.Fate(), nil
 }
 
 func (p *pass) repeatable() bool { return p.tool.manifest.Repeatable || p.preview.Offline }
@@ -125,7 +132,7 @@ func (p *pass) spareUnsettled(alike, own string) error {
 	}
 	other, err := p.Ledger.Action(alike)
 	if err == nil && other.Open() {
-		p.claims = p.claims[:1]
+		p.claims, p.guarded = p.claims[:1], p.guarded[:1]
 	}
 	return err
 }

@@ -33,6 +33,9 @@ func (e *Engine) abandoned(a *record.Action) (*news, error) {
 		}
 		return left(true, "its caller did not report the outcome in time")
 	}
+	if e.node.Load() == a.Lease.Node {
+		return left(false, "the ledger failed before its outcome was recorded")
+	}
 	switch liveness, err := e.Ledger.Liveness(string(a.Lease.Node)); {
 	case err != nil || liveness == ledger.Alive:
 		return nil, err

@@ -82,6 +82,9 @@ func (r *Result) describeFailure(a *record.Action, receipt record.Receipt, reaso
 	case receipt.Status == record.EffectPartial:
 		r.Result = a.Payload(record.PayloadResult)
 		r.Notice = notice("FAILED: only part of this call took effect. What remains: %s. Do not retry it; tell the user. (action %s)", sentence(a.Texts(record.PayloadRemains)), a.ID)
+	case a.Overturned():
+		r.Status, r.Notice = Unknown, notice("UNKNOWN: this call was taken to have failed, but word came later that it DID take effect. "+
+			"Do not retry it. Tell the user, who can look at it with `writ show %s`.", a.ID)
 	case receipt.Claim != nil && !receipt.Claim.Happened:
 		r.Result, r.Fault = a.Payload(record.PayloadResult), a.Payload(record.PayloadFault)
 	case receipt.Observation != nil && receipt.Observation.By == record.ByWrit:

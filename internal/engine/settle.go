@@ -175,6 +175,9 @@ func (e *Engine) weigh(a *record.Action, n news) *draft {
 func (d *draft) addTestimony(r *record.Receipt, n news, a *record.Action) {
 	if n.answered() && r.Claim == nil {
 		r.Claim = &record.Testimony{By: record.ByTool, Happened: n.Outcome != adapter.Failed}
+		if !isClosed(a) {
+			r.Observation, r.PostState = nil, "" // a look from before the answer says nothing of it
+		}
 		if a.Lease.Node == "" {
 			r.Claim.By = record.ByCaller
 		}

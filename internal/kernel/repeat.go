@@ -53,7 +53,7 @@ func (m Match) Fate() Repeat {
 		return Fresh
 	case a.Status == record.StatusRunning:
 		return Join
-	case a.Status == record.StatusUnknown || receipt.Status == record.EffectPartial && a.Incident != nil:
+	case a.InDoubt():
 		return Recall
 	case !recent:
 		return Fresh
@@ -65,7 +65,7 @@ func (m Match) Fate() Repeat {
 		return Recall
 	case m.Idempotent:
 		return Fresh
-	case a.Status == record.StatusDone:
+	case a.Status == record.StatusDone || a.Overturned():
 		return Recall
 	case a.Status == record.StatusFailed && (receipt.Verification != record.Verified || receipt.Status == record.EffectPartial):
 		return Recall

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"writ/internal/record"
 )
@@ -88,9 +89,9 @@ func (w *writer) write(batch []*pending) (refusals []error, err error) {
 }
 
 func (w *writer) stage(batch []*pending) ([]error, error) {
-	fresh := w.conn == nil
+	reused, start := w.conn != nil, time.Now()
 	err := w.begin(batch)
-	if errors.Is(err, driver.ErrBadConn) && !fresh { // it went bad while idle
+	if err != nil && reused && time.Since(start) < busyLimit/2 { // no lock was in the way, so it went bad while idle
 		w.disconnect()
 		err = w.begin(batch)
 	}

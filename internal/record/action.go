@@ -137,6 +137,24 @@ func (a *Action) Waiting() bool { return a.Status == StatusPending || a.Status =
 // Open reports whether the action still needs a person, a caller or its node.
 func (a *Action) Open() bool { return a.Waiting() || a.Status == StatusRunning || a.Incident != nil }
 
+// Overturned reports whether, after the effect was closed as failed, a late answer or a person said that it happened.
+func (a *Action) Overturned() bool {
+	closing := slices.IndexFunc(a.Receipts, func(r *Receipt) bool { return r.Status == EffectFailed })
+	if closing < 0 {
+		return false
+	}
+	last := a.Receipt()
+	if seen := last.Observation; a.Incident == nil && seen != nil && seen.By == ByPerson {
+		return seen.Happened
+	}
+	return a.Receipts[closing].Claim == nil && last.Claim != nil && last.Claim.Happened
+}
+
+// InDoubt reports whether the effect may stand, in whole or in part, and no one has yet settled that.
+func (a *Action) InDoubt() bool {
+	return a.Status == StatusUnknown || a.Incident != nil && (a.Receipt().Status == EffectPartial || a.Overturned())
+}
+
 // Receipt returns the latest receipt, or the zero receipt if there is none.
 func (a *Action) Receipt() Receipt {
 	if len(a.Receipts) == 0 {
