@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/big"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -51,7 +53,7 @@ func (e *Error) Error() string { return e.At.String() + ": " + e.Problem }
 
 // decoder fills structs from YAML nodes. Unlike the library's own, it refuses empty values, suggests the key
 // that was meant, and tells each section where it stands. It honours the tags required, oneof and min, and
-// calls a section's validate method.
+// calls a section's validate method. An error from that which starts with a key is placed on the key's line.
 type decoder struct {
 	file  string
 	nodes int
@@ -97,7 +99,7 @@ func (d *decoder) value(n *yaml.Node, into reflect.Value, name string) error {
 		return d.fail(n, "the config expands to more than %d values", maxNodes)
 	}
 	// YAML reads `when: !has(args.x) && ...` as a tag and a value, which would drop part of the condition.
-	if n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!" {
+	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" || n.Tag == "!" {
 		return d.fail(n, "%s starts with `!`, which YAML takes for a tag; put the value in quotes", name)
 	}
 	if into.Kind() == reflect.Pointer {
@@ -126,6 +128,14 @@ func (d *decoder) scalar(n *yaml.Node, into reflect.Value, name string) error {
 	}
 	var err error
 	switch target := into.Addr().Interface().(type) {
+	case *big.Rat:
+		if _, ok := target.SetString(n.Value); !ok {
+			err = fmt.Errorf("expected a number like 1000 or 9.99, not %q", n.Value)
+		}
+	case *int:
+		if *target, err = strconv.Atoi(n.Value); err != nil {
+			err = fmt.Errorf("expected a whole number, not %q", n.Value)
+		}
 	case encoding.TextUnmarshaler:
 		err = target.UnmarshalText([]byte(n.Value))
 	case *string:
@@ -220,8 +230,9 @@ func (d *decoder) section(n *yaml.Node, into reflect.Value, name string) error {
 	if at := into.FieldByName("At"); at.IsValid() {
 		at.Set(reflect.ValueOf(Position{d.file, n.Line, n.Column}))
 	}
-	seen := map[string]bool{}
-	err := d.members(n, name, seen, func(key, value *yaml.Node) error {
+	keys := map[string]*yaml.Node{}
+	err := d.members(n, name, map[string]bool{}, func(key, value *yaml.Node) error {
+		keys[key.Value] = key
 		field, known := fieldFor(into.Type(), key.Value)
 		if !known {
 			return d.fail(key, "unknown key %q in %s%s", key.Value, name, spelling.Hint(key.Value, keysOf(into.Type())))
@@ -235,13 +246,14 @@ func (d *decoder) section(n *yaml.Node, into reflect.Value, name string) error {
 		return err
 	}
 	for _, field := range reflect.VisibleFields(into.Type()) {
-		if key := field.Tag.Get("yaml"); field.Tag.Get("required") != "" && !seen[key] {
+		if key := field.Tag.Get("yaml"); field.Tag.Get("required") != "" && keys[key] == nil {
 			return d.fail(n, "%s needs `%s:`", name, key)
 		}
 	}
 	if section, ok := into.Addr().Interface().(interface{ validate() error }); ok {
 		if err = section.validate(); err != nil && !errors.As(err, new(*Error)) {
-			return d.fail(n, "%v", err)
+			subject, _, _ := strings.Cut(err.Error(), " ")
+			return d.fail(cmp.Or(keys[strings.TrimSuffix(subject, ":")], n), "%v", err)
 		}
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"regexp"
 	"strings"
 	"time"
 
@@ -71,10 +72,18 @@ func source(e *expr.Expr) string {
 	return e.Source
 }
 
+var (
+	// neverMatches finds the marks of a list, of a regular expression, and of text that a word processor has touched.
+	neverMatches = regexp.MustCompile(`[\s\pZ\pC\p{Pi}\p{Pf}"'|,()$]|^[.^]|\.$`)
+	braces       = regexp.MustCompile(`\{[^}]*\}`)
+)
+
+func withoutCommas(text string) string { return strings.ReplaceAll(text, ",", "") }
+
 // CheckToolGlob refuses a glob that could never match SERVER.TOOL.
 func CheckToolGlob(glob string) error {
-	if !ring.ValidGlob(glob) || strings.ContainsAny(glob, " \t") {
-		return fmt.Errorf("tool %q is not a valid glob; to name several tools, write \"{a.x,a.y}\"", glob)
+	if !ring.ValidGlob(glob) || neverMatches.MatchString(braces.ReplaceAllStringFunc(glob, withoutCommas)) {
+		return fmt.Errorf("tool %q is not a valid glob; write it like bank.pay, \"*.delete_*\" or \"{a.x,a.y}\", with plain quotes and no spaces", glob)
 	}
 	if !strings.ContainsAny(glob, ".*") && glob != ExecTool {
 		return fmt.Errorf("tool %q names no server; write SERVER.%s, or \"*.%[2]s\" for any server", glob, glob)

@@ -106,7 +106,7 @@ func (c *checker) call(call ast.CallExpr, scope map[string]place) place {
 }
 
 func (c *checker) membership(item, container ast.Expr, itemPlace, containerPlace place) {
-	if key, ok := item.AsLiteral().(types.String); ok && slices.Contains(containerPlace.shape.Types(), "object") {
+	if key, ok := item.AsLiteral().(types.String); ok && !slices.Contains(containerPlace.shape.Types(), "array") {
 		c.member(containerPlace, string(key))
 	}
 	c.expectValue(containerPlace.item(), item.AsLiteral())
@@ -129,14 +129,22 @@ func (c *checker) expectValue(p place, literal ref.Val) {
 		return
 	}
 	c.expectType(p, kind(literal))
-	// Only a near miss counts: a rule may well name a value that the tool does not offer today.
 	if text, ok := literal.(types.String); ok {
-		if choices := p.shape.Choices(); !slices.Contains(choices, string(text)) {
-			if nearest := spelling.Nearest(string(text), choices); nearest != "" {
-				c.misfits = append(c.misfits, Misfit{Problem: fmt.Sprintf("%s is never %q; did you mean %q?", p.path, text, nearest)})
-			}
+		if meant := misspelt(string(text), p.shape.Choices()); meant != "" {
+			c.misfits = append(c.misfits, Misfit{Problem: fmt.Sprintf("%s is never %q; did you mean %q?", p.path, text, meant)})
 		}
 	}
+}
+
+// misspelt returns the choice that a value is a slip for. A rule may well name a value that the tool does not
+// offer today, and short or numbered ones lie close together without being slips: POST and PUT, eu-1 and eu-2.
+func misspelt(value string, choices []string) string {
+	nearest := spelling.Nearest(value, choices)
+	distinct := len(value) < 5 || strings.ContainsAny(value, "0123456789")
+	if slices.Contains(choices, value) || distinct && !strings.EqualFold(value, nearest) {
+		return ""
+	}
+	return nearest
 }
 
 func (c *checker) expectType(p place, used string) {

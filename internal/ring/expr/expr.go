@@ -18,7 +18,7 @@ import (
 	"writ/internal/record"
 )
 
-// costLimit bounds one evaluation. It is enough to search the largest message, and ends a runaway in under a second.
+// costLimit bounds one evaluation. It is enough to search the largest message, and ends a runaway in a few seconds.
 const costLimit = 50_000_000
 
 // Vars are the values of an expression's variables, as record.Decode gives them.
@@ -30,7 +30,7 @@ type Language struct{ env func() (*cel.Env, error) }
 // NewLanguage declares variables of any type.
 func NewLanguage(variables ...string) *Language {
 	return &Language{sync.OnceValues(func() (*cel.Env, error) {
-		options := append(strictOperators(), cel.CustomTypeAdapter(jsonAdapter{}), cel.CrossTypeNumericComparisons(true), ext.Strings())
+		options := append(strictOperators(), cel.CustomTypeAdapter(jsonAdapter{}), ext.Strings())
 		for _, name := range variables {
 			options = append(options, cel.Variable(name, cel.DynType))
 		}
@@ -57,7 +57,7 @@ func (l *Language) Compile(source string) (*Expr, error) {
 		message, _, _ := strings.Cut(first.Message, " (in container")
 		return nil, fmt.Errorf("%s, at character %d of `%s`", message, first.Location.Column()+1, source)
 	}
-	program, err := env.Program(ast, cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(ast, cel.CostTracking(operatorCosts{}), cel.CostLimit(costLimit), cel.EvalOptions(cel.OptOptimize))
 	return &Expr{source, ast, program}, err
 }
 
@@ -107,8 +107,7 @@ type jsonAdapter struct{}
 func (a jsonAdapter) NativeToValue(value any) ref.Val {
 	switch v := value.(type) {
 	case record.Number:
-		exact, _ := new(big.Rat).SetString(string(v))
-		return fromRat(exact)
+		return fromLiteral(v)
 	case map[string]any:
 		return types.NewStringInterfaceMap(a, v)
 	case []any:
@@ -123,11 +122,12 @@ func toJSON(value ref.Val) (any, error) {
 		return nil, nil
 	case types.Bool, types.String:
 		return v.Value(), nil
-	case types.Int, types.Uint, types.Double:
-		if toRat(v) == nil {
+	case types.Int, types.Uint, types.Double, exact:
+		number := toRat(v)
+		if number == nil {
 			return nil, fmt.Errorf("%v is not a number that JSON can hold", v)
 		}
-		return record.Number(record.Canonical(v.Value())), nil
+		return spell(number), nil
 	case *types.Err:
 		return nil, v
 	case traits.Mapper:

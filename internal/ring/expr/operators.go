@@ -2,7 +2,7 @@ package expr
 
 import (
 	"math/big"
-	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
@@ -16,11 +16,13 @@ import (
 // strict prefixes the functions that stand in for CEL's own operators.
 const strict = "strict"
 
+type binary = func(a, b ref.Val) ref.Val
+
 // strictOperators replaces the operators whose CEL meaning is a trap on JSON. There, "true" == true is false,
-// which lets a string past a deny; 9.99 * 3 is an error; and 5 / 2 is 2.
+// which lets a string past a deny; 9.99 * 3 is an error; 5 / 2 is 2; and 1000000000000000001 > 1e18 is false.
 func strictOperators() []cel.EnvOption {
 	var options []cel.EnvOption
-	replace := func(operator string, result *cel.Type, apply func(a, b ref.Val) ref.Val) {
+	replace := func(operator string, result *cel.Type, apply binary) {
 		name := strict + operator
 		expand := func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *common.Error) {
 			return f.NewCall(name, args...), nil
@@ -36,15 +38,19 @@ func strictOperators() []cel.EnvOption {
 		}
 		return result
 	})
+	replace(operators.Less, cel.BoolType, ordering(-1, -1))
+	replace(operators.LessEquals, cel.BoolType, ordering(-1, 0))
+	replace(operators.GreaterEquals, cel.BoolType, ordering(0, 1))
+	replace(operators.Greater, cel.BoolType, ordering(1, 1))
 	replace(operators.In, cel.BoolType, in)
 	replace(operators.Add, cel.DynType, arithmetic((*big.Rat).Add, func(a, b ref.Val) ref.Val {
-		if adder, ok := a.(traits.Adder); ok {
+		if adder, ok := a.(traits.Adder); ok && kind(a) != "number" {
 			return adder.Add(b)
 		}
 		return notNumbers(a, b)
 	}))
 	replace(operators.Subtract, cel.DynType, arithmetic((*big.Rat).Sub, func(a, b ref.Val) ref.Val {
-		if subtractor, ok := a.(traits.Subtractor); ok {
+		if subtractor, ok := a.(traits.Subtractor); ok && kind(a) != "number" {
 			return subtractor.Subtract(b)
 		}
 		return notNumbers(a, b)
@@ -62,7 +68,7 @@ func strictOperators() []cel.EnvOption {
 // kind names a value's JSON type.
 func kind(value ref.Val) string {
 	switch value.(type) {
-	case types.Int, types.Uint, types.Double:
+	case types.Int, types.Uint, types.Double, exact:
 		return "number"
 	case types.Bool:
 		return "boolean"
@@ -76,11 +82,56 @@ func kind(value ref.Val) string {
 	return value.Type().TypeName()
 }
 
+func mismatch(a, b ref.Val) ref.Val {
+	return types.NewErr("it compares a value of type %s with one of type %s", kind(a), kind(b))
+}
+
+// equals lets anything be compared with null, and otherwise only like with like, at any depth.
 func equals(a, b ref.Val) ref.Val {
-	if x, y := kind(a), kind(b); x != y && x != "null" && y != "null" {
-		return types.NewErr("it compares a value of type %s with one of type %s", x, y)
+	switch x, y := kind(a), kind(b); {
+	case x == "null" || y == "null":
+		return types.Bool(x == y)
+	case x != y:
+		return mismatch(a, b)
+	case x == "number":
+		return ordering(0, 0)(a, b)
+	case x != "array" && x != "object":
+		return types.Equal(a, b)
+	case size(a) != size(b):
+		return types.False
 	}
-	return types.Equal(a, b)
+	var result ref.Val = types.True
+	for i, it := 0, a.(traits.Iterable).Iterator(); it.HasNext() == types.True; i++ {
+		key := it.Next()
+		if object, ok := b.(traits.Mapper); !ok {
+			key = types.Int(i)
+		} else if object.Contains(key) != types.True {
+			return types.False
+		}
+		switch same := equals(a.(traits.Indexer).Get(key), b.(traits.Indexer).Get(key)); {
+		case same == types.False:
+			return same
+		case types.IsError(same):
+			result = same
+		}
+	}
+	return result
+}
+
+// ordering holds when the comparison of two values, as -1, 0 or 1, lies within the bounds.
+func ordering(least, most int) binary {
+	return func(a, b ref.Val) ref.Val {
+		order, ok := compareNumbers(a, b)
+		if comparer, can := a.(traits.Comparer); !ok && can && kind(a) == kind(b) {
+			var result types.Int
+			result, ok = comparer.Compare(b).(types.Int)
+			order = int(result)
+		}
+		if !ok {
+			return mismatch(a, b)
+		}
+		return types.Bool(least <= order && order <= most)
+	}
 }
 
 func in(item, container ref.Val) ref.Val {
@@ -103,10 +154,10 @@ func in(item, container ref.Val) ref.Val {
 	return result
 }
 
-func arithmetic(apply func(z, x, y *big.Rat) *big.Rat, otherwise func(a, b ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
+func arithmetic(apply func(z, x, y *big.Rat) *big.Rat, otherwise binary) binary {
 	return func(a, b ref.Val) ref.Val {
 		if x, y := toRat(a), toRat(b); x != nil && y != nil {
-			return fromRat(apply(x, x, y))
+			return fromRat(apply(new(big.Rat), x, y))
 		}
 		return otherwise(a, b)
 	}
@@ -116,31 +167,29 @@ func notNumbers(a, b ref.Val) ref.Val {
 	return types.NewErr("it does arithmetic on a %s and a %s", kind(a), kind(b))
 }
 
-// toRat reads a double as the decimal that was typed, so that 0.1 + 0.2 is 0.3. It returns nil for a non-number.
-func toRat(value ref.Val) *big.Rat {
+// size is the number of a container's members, and for a string one in a hundred of its bytes.
+func size(value ref.Val) uint64 {
 	switch v := value.(type) {
-	case types.Int:
-		return new(big.Rat).SetInt64(int64(v))
-	case types.Uint:
-		return new(big.Rat).SetUint64(uint64(v))
-	case types.Double:
-		exact, _ := new(big.Rat).SetString(strconv.FormatFloat(float64(v), 'g', -1, 64))
-		return exact
+	case types.String:
+		return uint64(len(v) / 100)
+	case traits.Sizer:
+		count, _ := v.Size().(types.Int)
+		return uint64(max(count, 0))
 	}
-	return nil
+	return 0
 }
 
-// fromRat never rounds an integer: one that CEL cannot hold is an error wherever it is used.
-func fromRat(number *big.Rat) ref.Val {
-	switch whole := number.IsInt(); {
-	case whole && number.Num().IsInt64():
-		return types.Int(number.Num().Int64())
-	case whole && number.Num().IsUint64():
-		return types.Uint(number.Num().Uint64())
+// operatorCosts charges the strict operators by the size of their operands. CEL would count each as one step.
+type operatorCosts struct{}
+
+func (operatorCosts) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+	switch operator, replaced := strings.CutPrefix(function, strict); {
+	case !replaced:
+		return nil
+	case operator == operators.In && kind(args[1]) == "array":
+		return new(1 + size(args[1]))
+	case operator == operators.Add:
+		return new(1 + size(args[0]) + size(args[1]))
 	}
-	nearest, _ := number.Float64()
-	if back := toRat(types.Double(nearest)); back == nil || number.IsInt() && back.Cmp(number) != 0 {
-		return types.NewErr("the number %.40s is too large to compare exactly", number.RatString())
-	}
-	return types.Double(nearest)
+	return new(1 + min(size(args[0]), size(args[1])))
 }

@@ -19,6 +19,10 @@ const (
 	maxProblem  = 300
 )
 
+// formats are left to the tool. Draft-07 would have them enforced, more strictly than servers read them.
+var formats = strings.Fields(`date date-time duration email hostname ipv4 ipv6 iri iri-reference json-pointer period
+	relative-json-pointer semver time uri uri-reference uri-template uuid`)
+
 // Schema is a compiled input schema.
 type Schema struct{ root *jsonschema.Schema }
 
@@ -31,6 +35,9 @@ func Compile(text []byte) (*Schema, error) {
 	compiler := jsonschema.NewCompiler()
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	compiler.UseRegexpEngine(compilePattern)
+	for _, name := range formats {
+		compiler.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { return nil }})
+	}
 	if err := compiler.AddResource(location, doc); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,18 @@ func (s Shape) with(parts ...*jsonschema.Schema) Shape {
 	return s
 }
 
+// isLeaf reports whether a schema leaves nothing to references or alternatives.
+func isLeaf(part *jsonschema.Schema) bool {
+	return part.Ref == nil && len(part.AllOf)+len(part.AnyOf)+len(part.OneOf) == 0
+}
+
+func typesOf(part *jsonschema.Schema) []string {
+	if part.Types == nil {
+		return nil
+	}
+	return part.Types.ToStrings()
+}
+
 // Properties lists the declared keys.
 func (s Shape) Properties() []string {
 	var names []string
@@ -50,7 +62,8 @@ func (s Shape) Property(name string) Shape {
 func (s Shape) Lacks(name string) bool {
 	listed := false
 	for _, part := range s {
-		open := part.AdditionalProperties != nil && part.AdditionalProperties != false
+		open := part.AdditionalProperties != nil && part.AdditionalProperties != false ||
+			part.AdditionalProperties == nil && part.Properties == nil && isLeaf(part) && slices.Contains(typesOf(part), "object")
 		if part.Properties[name] != nil || open || len(part.PatternProperties) > 0 {
 			return false
 		}
@@ -78,10 +91,10 @@ func (s Shape) Items() Shape {
 func (s Shape) Types() []string {
 	var types []string
 	for _, part := range s {
-		if part.Types == nil {
-			continue
+		if part.Types == nil && isLeaf(part) {
+			return nil
 		}
-		for _, name := range part.Types.ToStrings() {
+		for _, name := range typesOf(part) {
 			if name == "integer" {
 				name = "number"
 			}
@@ -98,7 +111,7 @@ func (s Shape) Choices() []string {
 	var choices []string
 	for _, part := range s {
 		if part.Enum == nil {
-			if part.Types != nil && slices.Contains(part.Types.ToStrings(), "string") {
+			if slices.Contains(typesOf(part), "string") || part.Types == nil && isLeaf(part) {
 				return nil
 			}
 			continue
