@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"encoding/hex"
 	"slices"
 
 	"writ/internal/kernel"
@@ -30,21 +29,6 @@ func (p *pass) open() (Result, error) {
 	d.Operation = operation
 	p.writeTicket(d)
 	return p.enact(d, d.Ticket)
-}
-
-// dedupeKey is new for each action, but for the retry of one that was found absent while its sender could still
-// send: only the provider can keep those two from both landing, and only if they share a key.
-func (p *pass) dedupeKey(action string) string {
-	own := func(action string) string {
-		key := p.hash("dedupe", []byte(action))
-		return hex.EncodeToString(key[:])
-	}
-	if a := p.prior; a != nil && a.Operation != nil && a.Receipt().Status == record.EffectFailed {
-		if inherited := a.Operation.DedupeKey != own(a.ID); inherited || maySend(a) {
-			return a.Operation.DedupeKey
-		}
-	}
-	return own(action)
 }
 
 // resume gates a waiting action again. If anything that its ticket binds has changed, a new revision takes the

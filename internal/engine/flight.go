@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"writ/internal/kernel"
+	"writ/internal/ledger"
 	"writ/internal/record"
 	"writ/internal/ring"
 	"writ/internal/ring/expr"
@@ -90,16 +91,32 @@ func (e *Engine) watchFlights() {
 			continue // cancelling would only turn an outage into unknown outcomes
 		}
 		for _, f := range flights {
-			if expiring := !f.mandate.notAfter.IsZero(); f.ctx.Err() != nil || f.judged == v && !expiring {
-				continue
-			}
-			f.judged = v
-			if veto := f.judge(v, f.vars); veto != nil {
-				slog.Warn("a call was cancelled in flight", "action", f.action, "tool", f.tool.policy.Tool, "reason", veto)
-				f.cancel(veto)
-			}
+			f.review(v)
+		}
+		if _, err := e.recordConfig(v); err != nil {
+			slog.Warn("an edit to the config could not be recorded", "error", err)
 		}
 	}
+}
+
+// review cancels the flight if it is no longer permitted. An edit to the rules has no command to report what it
+// met, so the log does.
+func (f *flight) review(v *view) {
+	if expiring := !f.mandate.notAfter.IsZero(); f.ctx.Err() != nil || f.judged == v && !expiring {
+		return
+	}
+	f.judged = v
+	veto := f.judge(v, f.vars)
+	if veto == nil {
+		return
+	}
+	f.cancel(veto)
+	landed, _ := f.landed(ledger.Filter{Tool: f.tool.policy.Tool, Principal: f.Principal.Name}) // `writ log` has them too
+	ids := make([]string, len(landed))
+	for i, s := range landed {
+		ids[i] = ShortID(s.ID)
+	}
+	slog.Warn("a call was stopped", "action", f.action, "tool", f.tool.policy.Tool, "reason", veto, "already_landed", ids)
 }
 
 // judge returns why the flight may not go on under a later view, or nil. Its budgets are already paid.

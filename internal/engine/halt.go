@@ -152,13 +152,18 @@ func (e *Engine) veto(ctx context.Context, by Principal, affected ledger.Filter,
 		}
 		veto.InFlight = append(veto.InFlight, a)
 	}
-	affected.Effect, affected.Status, affected.Newest, affected.Limit = true, record.StatusDone, true, landedShown
-	affected.After = idAt(e.now().Add(-e.Config().RepeatWindow))
-	landed, err := e.Ledger.List(affected)
+	landed, err := e.landed(affected)
 	for _, s := range landed {
 		if a, loadErr := e.Ledger.Action(s.ID); loadErr == nil && !slices.Contains(ids, s.ID) {
 			veto.Landed = append(veto.Landed, a)
 		}
 	}
 	return veto, err
+}
+
+// landed lists the latest effects that are done, of those that a filter selects.
+func (e *Engine) landed(f ledger.Filter) ([]ledger.Summary, error) {
+	f.Effect, f.Status, f.Newest, f.Limit = true, record.StatusDone, true, landedShown
+	f.After = idAt(e.now().Add(-e.Config().RepeatWindow))
+	return e.Ledger.List(f)
 }

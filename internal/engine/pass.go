@@ -1,12 +1,10 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -167,40 +165,4 @@ func (p *pass) inscribe(d *draft, ticket *record.Ticket) {
 
 func (p *pass) documents() record.Documents {
 	return record.Documents{p.tool.manifest.Digest: p.tool.manifestText}
-}
-
-// offerKey adds the dedupe key to the arguments of a tool that takes one, unless the caller gave its own.
-func (p *pass) offerKey(key string) {
-	args, _ := p.args.(map[string]any)
-	idempotency := p.tool.settings.Idempotency
-	if idempotency == nil || idempotency.Argument == "" || args == nil {
-		return
-	}
-	if _, given := args[idempotency.Argument]; given {
-		return
-	}
-	member := keyMember(idempotency.Argument, key)
-	if len(args) > 0 {
-		member = append([]byte{','}, member...)
-	}
-	end := bytes.LastIndexByte(p.Arguments, '}')
-	p.sent = slices.Concat(p.Arguments[:end], member, []byte{'}'})
-	args = maps.Clone(args)
-	args[idempotency.Argument], p.vars["args"] = key, args
-}
-
-func keyMember(name, key string) []byte {
-	return slices.Concat(record.Canonical(name), []byte{':'}, record.Canonical(key))
-}
-
-// withoutKey takes out of stored arguments what offerKey put in.
-func withoutKey(arguments jsontext.Value, key string) jsontext.Value {
-	value, _ := record.Decode(arguments)
-	args, _ := value.(map[string]any)
-	for name := range args {
-		if rest, found := bytes.CutSuffix(arguments, append(keyMember(name, key), '}')); found {
-			return slices.Concat(bytes.TrimSuffix(rest, []byte{','}), []byte{'}'})
-		}
-	}
-	return arguments
 }
