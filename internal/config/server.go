@@ -31,6 +31,8 @@ type Server struct {
 	Timeout time.Duration       `yaml:"timeout" min:"1ms"`
 	Declare Declare             `yaml:"declare"`
 	Tools   map[string]*Tool    `yaml:"tools"`
+	// NamedPreset is for a server that its command does not give away, such as one behind a URL.
+	NamedPreset string `yaml:"preset"`
 
 	Name string
 	At   Position
@@ -68,22 +70,37 @@ func (s *Server) validate() error {
 			return &Error{tool.At, fmt.Sprintf("%q is not a valid glob", glob)}
 		}
 	}
+	if s.NamedPreset != "" {
+		return checkPreset(s.NamedPreset)
+	}
 	return nil
 }
 
-// Tool returns all that the config says of one of the server's tools. A later glob overrides an earlier one,
-// and the tool's own name overrides them all.
-func (c *Config) Tool(server *Server, name string) *Tool {
+// Tool returns all that the config says of one of the server's tools, over what the server's preset says.
+func (c *Config) Tool(server *Server, name string) *Tool { return c.ToolOver("", server, name) }
+
+// ToolOver is Tool for a server that may have been started from the command line. preset is that command's,
+// and counts unless the config names another.
+func (c *Config) ToolOver(preset string, server *Server, name string) *Tool {
 	merged := &Tool{Timeout: cmp.Or(server.Timeout, DefaultTimeout), Declare: c.Declare}
 	overlay(&merged.Declare, &server.Declare)
-	globs := slices.SortedFunc(maps.Keys(server.Tools), func(a, b string) int { return server.Tools[a].At.compare(server.Tools[b].At) })
+	if preset = cmp.Or(server.NamedPreset, preset, server.Preset()); preset != "" {
+		merged.take(presets()[preset].Tools, name)
+	}
+	merged.take(server.Tools, name)
+	return merged
+}
+
+// take overlays the entries that match a name. A later glob overrides an earlier one, and the name itself
+// overrides them all.
+func (t *Tool) take(entries map[string]*Tool, name string) {
+	globs := slices.SortedFunc(maps.Keys(entries), func(a, b string) int { return entries[a].At.compare(entries[b].At) })
 	for _, glob := range globs {
 		if glob != name && ring.Matches(glob, name) {
-			overlay(merged, server.Tools[glob])
+			overlay(t, entries[glob])
 		}
 	}
-	if exact := server.Tools[name]; exact != nil {
-		overlay(merged, exact)
+	if exact := entries[name]; exact != nil {
+		overlay(t, exact)
 	}
-	return merged
 }

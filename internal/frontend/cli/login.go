@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"writ/internal/host/secret"
+	"writ/internal/node"
+	"writ/internal/spelling"
+)
+
+func init() { register(loginCommand, logoutCommand) }
+
+func loginCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "login SERVER", Short: "Sign in to a server that uses OAuth", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withNode(cmd, func(n *node.Node) error {
+				servers := n.Config.Current().Servers
+				server := servers[args[0]]
+				if server == nil {
+					return usageError("%s has no server named %q%s", n.Config.Path(), args[0], spelling.Hint(args[0], slices.Sorted(maps.Keys(servers))))
+				}
+				if server.URL == "" {
+					return usageError("%s has no url; give a command its credentials with `env:` and `writ secret set`", server.Name)
+				}
+				if err := n.Login(cmd.Context(), server, sendToProvider, pastedLines()); err != nil {
+					return err
+				}
+				fmt.Fprintf(cmd.OutOrStdout(), "Signed in to %s.\n", server.Name)
+				return nil
+			})
+		},
+	}
+}
+
+func logoutCommand(*app) *cobra.Command {
+	return &cobra.Command{
+		Use: "logout SERVER", Short: "Forget the sign-in to a server", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return changeVault(cmd, func(c *secret.Contents) error { return removeNamed(c.Logins, "sign-in", args[0]) })
+		},
+	}
+}
+
+func sendToProvider(address string) {
+	fmt.Printf("Open this address to sign in:\n\n  %s\n\nIf the browser is on another machine, paste here the address that it ends at.\n", address)
+	opener := strings.Fields(os.Getenv("BROWSER"))
+	if len(opener) == 0 && term.IsTerminal(int(os.Stdout.Fd())) {
+		opener = strings.Fields(cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
+	}
+	if len(opener) > 0 {
+		go func() { _ = exec.Command(opener[0], append(opener[1:], address)...).Run() }() // the address is on the screen too
+	}
+}
+
+func pastedLines() <-chan string {
+	lines := make(chan string)
+	go func() {
+		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+			if line := strings.TrimSpace(input.Text()); line != "" {
+				lines <- line
+			}
+		}
+	}()
+	return lines
+}
