@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
+	"runtime/debug"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"writ/internal/config"
+	"writ/internal/engine"
 	"writ/internal/node"
 )
 
@@ -26,6 +30,18 @@ type app struct {
 	configFile string
 	// running is set once a command's flags and arguments have been accepted.
 	running bool
+	// node, once one is open, knows the secrets that messages must not show.
+	node atomic.Pointer[node.Node]
+}
+
+// Write prints a log record or an error.
+func (a *app) Write(message []byte) (int, error) {
+	text := message
+	if n := a.node.Load(); n != nil {
+		text = n.Scrub(text)
+	}
+	_, err := fmt.Fprintln(os.Stderr, "writ:", visibleLines(string(text)))
+	return len(message), err
 }
 
 var commands []func(*app) *cobra.Command
@@ -50,14 +66,25 @@ func (a *app) withNode(cmd *cobra.Command, work func(*node.Node) error) error {
 	if err != nil {
 		return err
 	}
+	a.node.Store(n)
 	return errors.Join(work(n), n.Close(cmd.Context()))
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
 }
 
 // Main runs the command line, and returns the exit status.
 func Main() int {
 	a := new(app)
+	log.SetFlags(0)
+	log.SetOutput(a) // slog's default handler writes here too
 	root := &cobra.Command{
 		Use: "writ", Short: "Check, approve, record and undo what AI agents do", SilenceErrors: true, SilenceUsage: true,
+		Version:          version(),
 		PersistentPreRun: func(*cobra.Command, []string) { a.running = true },
 	}
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "config `file` (default $WRIT_CONFIG, else writ.yaml in $WRIT_HOME)")
@@ -71,11 +98,11 @@ func Main() int {
 		return 0
 	}
 	exit := exitError{exitFailed, err}
-	if !errors.As(err, &exit) && (!a.running || errors.As(err, new(*config.Error))) {
+	if !errors.As(err, &exit) && (!a.running || errors.Is(err, engine.ErrInvalid) || errors.As(err, new(*config.Error))) {
 		exit.status = exitUsage
 	}
 	if exit.cause != nil {
-		fmt.Fprintln(os.Stderr, "writ:", exit.cause)
+		fmt.Fprint(a, exit.cause)
 	}
 	return exit.status
 }
