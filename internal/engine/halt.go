@@ -110,8 +110,9 @@ func (e *Engine) Revoke(ctx context.Context, by Principal, id, reason string) (s
 	if err = cmp.Or(err, by.Require(record.Reviewer)); err != nil {
 		return "", Veto{}, err
 	}
-	veto, err := e.veto(ctx, by, ledger.Filter{Suffix: a.ID}, func(*view) (change amendment, err error) {
-		if a, err = e.Ledger.Action(a.ID); err != nil {
+	veto, err := e.veto(ctx, by, ledger.Filter{Suffix: a.ID}, func(*view) (change amendment, _ error) {
+		a, err := e.Ledger.Action(a.ID)
+		if err != nil {
 			return change, err
 		}
 		if a.Status == record.StatusRunning {

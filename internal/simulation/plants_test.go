@@ -1,0 +1,63 @@
+package simulation
+
+import (
+	"testing"
+
+	"writ/internal/ledger"
+)
+
+// plant is a deliberate bug beneath the engines, which the model has to notice.
+type plant string
+
+const (
+	hidesEpoch    plant = "the commit does not see the epoch move"
+	hidesClaims   plant = "the commit does not see a rival's claim"
+	hidesStep     plant = "the commit does not see the action move"
+	hidesSpending plant = "the commit does not see what was spent"
+	buriesTheGone plant = "a node that is cut off is called dead"
+	sendsTwice    plant = "the adapter sends twice"
+	deniesSending plant = "the adapter calls a lost call unsent"
+	stalePreState plant = "the pre-state comes from a cache"
+	staleListing  plant = "the tool's definition comes from a cache"
+)
+
+func (p plant) check(c *ledger.Commit) func(*ledger.Seen) error {
+	return func(seen *ledger.Seen) error {
+		e := c.Appends[0].Entry
+		switch {
+		case p == hidesEpoch && e.Lease != nil:
+			seen.Epoch = e.Lease.Epoch
+		case p == hidesClaims && c.Check(seen) != nil:
+			clear(seen.Claims)
+		case p == hidesStep && e.Lease != nil:
+			seen.Appends[0].Step = e.Step - 1
+		case p == hidesSpending:
+			clear(seen.Spent)
+		}
+		return c.Check(seen)
+	}
+}
+
+func (p plant) liveness(l ledger.Liveness) ledger.Liveness {
+	if p == buriesTheGone {
+		return ledger.Dead
+	}
+	return l
+}
+
+func TestPlantedFaultsAreCaught(t *testing.T) {
+	for planted, broken := range map[plant]promise{
+		hidesEpoch: authorised, hidesClaims: atMostOnce, hidesStep: atMostOnce, hidesSpending: authorised, buriesTheGone: truthful,
+		sendsTwice: atMostOnce, deniesSending: truthful, stalePreState: asApproved, staleListing: asApproved,
+	} {
+		t.Run(string(planted), func(t *testing.T) {
+			for seed := range uint64(200) {
+				if b := play(t, seed, episodeSteps, planted).model.broken; b != nil && b.promise == broken {
+					t.Logf("caught by seed %d", seed)
+					return
+				}
+			}
+			t.Fatalf("the model never saw %q broken", broken)
+		})
+	}
+}

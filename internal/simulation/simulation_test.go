@@ -1,0 +1,64 @@
+package simulation
+
+import (
+	"flag"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/cryptotest"
+	"testing/synctest"
+)
+
+// episodeSteps is how long one ledger is used. Each episode has its own seed, so a failure replays quickly.
+const episodeSteps = 4000
+
+var (
+	firstSeed   = flag.Uint64("seed", 1, "the seed of the first episode")
+	totalSteps  = flag.Int("steps", 6*episodeSteps, "how many steps to take in all")
+	diaryLength = flag.Int("diary", 200, "how many lines to show of what led to a failure")
+)
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	m.Run()
+}
+
+func play(t *testing.T, seed uint64, steps int, planted plant) (w *world) {
+	cryptotest.SetGlobalRandom(t, seed)
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld(t, seed, planted)
+		w.run(steps)
+	})
+	return w
+}
+
+func TestPromisesHold(t *testing.T) {
+	tally := map[string]int{}
+	for seed, left := *firstSeed, *totalSteps; left > 0; seed, left = seed+1, left-episodeSteps {
+		m := play(t, seed, min(left, episodeSteps), "").model
+		if m.broken != nil {
+			t.Errorf("-seed %d -steps %d broke %q: %s", seed, episodeSteps, m.broken.promise, m.broken.detail)
+		}
+		for what, count := range m.tally {
+			tally[what] += count
+		}
+	}
+	t.Log(tally)
+	for _, what := range []string{"effects", "approved effects", "crashes", "unknown", "undone", "expired", "denied", "answers replayed"} {
+		if tally[what] == 0 && *totalSteps > episodeSteps {
+			t.Errorf("the run met no case of %q, so it proves little", what)
+		}
+	}
+}
+
+func TestASeedRepeats(t *testing.T) {
+	first, second := play(t, *firstSeed, episodeSteps, "").diary, play(t, *firstSeed, episodeSteps, "").diary
+	for i := range min(len(first), len(second)) {
+		if first[i] != second[i] {
+			t.Fatalf("the runs part at line %d:\n%q\n%q", i, first[max(0, i-5):i+1], second[i])
+		}
+	}
+	if !slices.Equal(first, second) {
+		t.Fatal("one run was longer")
+	}
+}
