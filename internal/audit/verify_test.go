@@ -49,7 +49,7 @@ func TestVerifyNamesWhatWasTamperedWith(t *testing.T) {
 		{"DELETE FROM entries WHERE step = 2", "COMMIT_GAP"},
 		{"DELETE FROM entries WHERE step = 4", "COMMIT_GAP"},
 		{"UPDATE entries SET seq = 100 WHERE step = 2", "COMMIT_DUP"},
-		{"UPDATE entries SET body = (SELECT body FROM entries WHERE step = 1) WHERE step = 3", "altered"},
+		{"UPDATE entries SET body = (SELECT body FROM entries WHERE step = 1), payloads = NULL WHERE step = 3", "altered"},
 		{"UPDATE entries SET body = x'01ff' WHERE step = 3", "damaged"},
 		{"UPDATE entries SET payloads = CAST(substr(payloads, 1, length(payloads) - 2) || 'x\"' AS BLOB) WHERE step = 4", "result payload was altered"},
 		{"UPDATE entries SET payloads = NULL WHERE step = 1", "payloads are missing"},

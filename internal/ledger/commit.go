@@ -102,8 +102,9 @@ type encodedAppend struct {
 func (l *Ledger) Commit(c *Commit) error {
 	p := &pending{Commit: c, encoded: make([]encodedAppend, len(c.Appends)), turn: make(chan error, 1)}
 	for i, a := range c.Appends {
-		body := record.Canonical(a.Entry)
-		p.encoded[i] = encodedAppend{packSession(a.Session), record.Sum(body), packBody(body), packPayloads(a.Payloads)}
+		p.encoded[i] = record.WithCanonical(a.Entry, func(body []byte) encodedAppend {
+			return encodedAppend{packSession(a.Session), record.Sum(body), packBody(body), packPayloads(a.Payloads)}
+		})
 	}
 	return l.writer.submit(p)
 }

@@ -33,8 +33,12 @@ const (
 
 var errDamaged = errors.New("its stored bytes are damaged")
 
+var scratch = sync.Pool{New: func() any { return new([16 << 10]byte) }}
+
 func packBody(body []byte) []byte {
-	return append([]byte{bodyEncoding}, dictionary().Encode(nil, body)...)
+	buffer := scratch.Get().(*[16 << 10]byte)
+	defer scratch.Put(buffer)
+	return slices.Concat([]byte{bodyEncoding}, dictionary().Encode(buffer[:], body))
 }
 
 func unpackBody(packed []byte) ([]byte, error) {

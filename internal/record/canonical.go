@@ -1,16 +1,15 @@
 // Package record defines what writ writes down: the records, their canonical bytes and their digests.
-//
-// Hashed structs declare their fields in the order of their JSON names, so that one marshalling pass yields
-// RFC 8785 with no sorting pass after it. A test holds every struct to that order.
 package record
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -31,16 +30,18 @@ func (s Nullable) MarshalJSONTo(enc *jsontext.Encoder) error {
 // Brief returns the first twelve hex digits of a digest, for use inside a name.
 func Brief(d Digest) string { return strings.TrimPrefix(string(d), "sha256:")[:12] }
 
-var canonicalOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+// scratch holds buffers that are large enough for any ordinary entry.
+var scratch = sync.Pool{New: func() any { return new([16 << 10]byte) }}
 
-// Canonical returns the RFC 8785 bytes of a record. Raw JSON inside it must have passed Canonicalize.
-func Canonical(record any) []byte {
-	b, err := json.Marshal(record, canonicalOptions)
-	if err != nil {
-		panic("record: " + err.Error()) // only a type that JSON cannot hold fails
-	}
-	return b
+// WithCanonical lends use the RFC 8785 bytes of a record. Raw JSON inside the record must have passed Canonicalize.
+func WithCanonical[T any](record any, use func([]byte) T) T {
+	buffer := scratch.Get().(*[16 << 10]byte)
+	defer scratch.Put(buffer)
+	return use(encodeAny(buffer[:0], reflect.ValueOf(record)))
 }
+
+// Canonical returns the RFC 8785 bytes of a record.
+func Canonical(record any) []byte { return WithCanonical(record, bytes.Clone) }
 
 // Canonicalize returns the RFC 8785 form of any JSON text.
 func Canonicalize(text []byte) (jsontext.Value, error) {
@@ -56,17 +57,19 @@ func Sum(parts ...[]byte) Digest {
 		h.Write(part)
 	}
 	var sum [sha256.Size]byte
-	return Digest("sha256:" + hex.EncodeToString(h.Sum(sum[:0])))
+	return Digest(hex.AppendEncode(append(make([]byte, 0, 80), "sha256:"...), h.Sum(sum[:0])))
 }
 
 // sumIn digests {"domain": domain, key: body}. Every key used here sorts after "domain".
 func sumIn(domain, key string, body any) Digest {
-	return Sum([]byte(`{"domain":"`+domain+`","`+key+`":`), Canonical(body), []byte("}"))
+	return WithCanonical(body, func(text []byte) Digest { return Sum([]byte(`{"domain":"`+domain+`","`+key+`":`), text, []byte("}")) })
 }
 
 // Set returns the distinct members in the order of their canonical bytes.
 func Set(members ...string) []string {
 	set := slices.Clone(members)
-	slices.SortFunc(set, func(a, b string) int { return slices.Compare(Canonical(a), Canonical(b)) })
+	slices.SortFunc(set, func(a, b string) int {
+		return bytes.Compare(appendString(make([]byte, 0, 128), a), appendString(make([]byte, 0, 128), b))
+	})
 	return slices.Compact(set)
 }

@@ -28,7 +28,7 @@ func (t *Ticket) Plan() *Plan {
 }
 
 // Sum computes plan_hash.
-func (p *Plan) Sum() Digest { return Sum(Canonical(p)) }
+func (p *Plan) Sum() Digest { return WithCanonical(p, func(text []byte) Digest { return Sum(text) }) }
 
 // QuorumID computes policy_quorum_id.
 func QuorumID(sources []string) Digest { return Sum(Canonical(sources)) }
