@@ -100,7 +100,7 @@ func Parse(path string, text []byte) (*Config, error) {
 
 func (c *Config) validate() error {
 	if store := string(c.Store); store != "" && !strings.HasPrefix(store, "${") {
-		if u, err := url.Parse(store); err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
+		if u, err := url.Parse(placeholder.ReplaceAllString(store, "0")); err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" {
 			return errors.New("store must be a postgres:// URL; leave it out to use SQLite")
 		}
 	}
