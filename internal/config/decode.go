@@ -84,6 +84,12 @@ func syntaxHint(text []byte, line int) string {
 	if line >= 1 && line <= len(lines) && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
 		return "; indent with spaces, not tabs"
 	}
+	if at := bytes.Index(text, []byte("\u00a0")); at >= 0 {
+		return fmt.Sprintf("; line %d holds a no-break space, so retype its spaces", bytes.Count(text[:at], []byte("\n"))+1)
+	}
+	if bytes.HasPrefix(text, []byte("```")) {
+		return "; remove the ``` lines"
+	}
 	return "; check the indentation, and quote any value that holds * ! : # , [ ] { or }"
 }
 

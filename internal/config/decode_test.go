@@ -132,6 +132,8 @@ func TestErrorsGiveLineAndFix(t *testing.T) {
 		{"rules:\n  - then: deny\n    tool: .*", 3, "not a valid glob"},
 		{"rules:\n\t- tool: a.b", 2, "spaces, not tabs"},
 		{"hold: 1s\n---\nrules: []", 2, "second document"},
+		{"hold:\u00a01s # wait\nrules: []", 2, "line 1 holds a no-break space"},
+		{"```yaml\nhold: 1s\n```", 1, "remove the ```"},
 		{"hold: 45", 1, "like 45s"},
 		{"hold: -1s", 1, "like 45s"},
 		{"hold: 1s\nrepeat_window: 0s", 2, "at least 1ms"},

@@ -90,6 +90,9 @@ func (s *Source) Current() *Config {
 		return last.config
 	}
 	config, file, err := s.loadSettled()
+	if err == nil && file != nil && file.Size() == 0 && config.Version != last.config.Version { // as a failed save leaves it
+		err = &Error{Position{File: s.path}, "the file is empty; to go back to the defaults, leave a comment in it"}
+	}
 	if err != nil {
 		slog.Error("THE CONFIG IS BROKEN, and the last good one stays in force", "error", err)
 		config = last.config

@@ -46,10 +46,12 @@ func TestReloadKeepsTheLastGoodConfig(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect("after a save by renaming", 3*time.Second, 1)
+	save(t, path, "")
+	expect("after a save that wrote nothing", 3*time.Second, 2)
 	if err := os.Remove(path); err != nil {
 		t.Fatal(err)
 	}
-	expect("after its removal", 3*time.Second, 2)
+	expect("after its removal", 3*time.Second, 3)
 }
 
 func TestWhereTheConfigComesFrom(t *testing.T) {
