@@ -35,7 +35,7 @@ var mayImport = map[string]string{
 var pure = strings.Fields("spelling record ring kernel")
 
 // pureImports are the packages that reach no clock, disk, network or randomness, given the names in impure.
-var pureImports = strings.Fields(`bytes cmp crypto/sha256 encoding/hex encoding/json errors fmt io maps math regexp slices
+var pureImports = strings.Fields(`bytes cmp crypto/sha256 encoding errors fmt io maps math reflect regexp slices
 	strconv strings sync time unicode writ/internal cel.dev/cel-go github.com/agnivade/levenshtein github.com/bmatcuk/doublestar/v4
 	github.com/go-json-experiment/json github.com/santhosh-tekuri/jsonschema/v6`)
 
