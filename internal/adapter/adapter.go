@@ -30,6 +30,8 @@ type Target struct {
 	Identity string
 	// Dir is the folder that a command runs in.
 	Dir string
+	// Preset names the built-in settings for the target's tools, if it has any.
+	Preset string
 }
 
 // Listing is the tools of a target at one moment. It is never modified.

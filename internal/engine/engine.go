@@ -71,7 +71,9 @@ type Engine struct {
 	node atomic.Value
 	// stored holds the digests of documents known to be in the ledger, and schemas the compiled input schemas.
 	stored, schemas sync.Map
-	changes         signals
+	// presets holds the preset of each target that has one, as the config may not know the target's command.
+	presets sync.Map
+	changes signals
 
 	// life ends when the engine is told to stop waiting for its work.
 	life context.Context

@@ -56,7 +56,11 @@ type toolKey struct {
 func (e *Engine) targetID(via adapter.Adapter) string {
 	target := via.Target()
 	hash := e.hash("target", []byte(target.Identity))
-	return target.Label + "#" + hex.EncodeToString(hash[:8])
+	id := target.Label + "#" + hex.EncodeToString(hash[:8])
+	if target.Preset != "" {
+		e.presets.LoadOrStore(id, target.Preset)
+	}
+	return id
 }
 
 func (e *Engine) tool(v *view, server, target string, listed adapter.Tool) *tool {
@@ -74,7 +78,9 @@ func (e *Engine) tool(v *view, server, target string, listed adapter.Tool) *tool
 		def.Annotations = nil
 	}
 	name := record.ToolName(server, listed.Name)
-	t.settings = v.config.Tool(v.config.Server(server), listed.Name)
+	known, _ := e.presets.Load(target)
+	preset, _ := known.(string)
+	t.settings = v.config.ToolOver(preset, v.config.Server(server), listed.Name)
 	summary, _, _ := strings.Cut(strings.TrimSpace(def.Description), "\n")
 	t.goal = fmt.Sprintf("%s: %.*s", name, maxGoal, summary)
 	t.writes = !hint(t.settings.ReadOnly, def.Annotations["readOnlyHint"] != false)

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"fmt"
-	"log"
 	"maps"
 	"os"
 	"slices"
@@ -49,17 +48,8 @@ type retiree struct{ value, name string }
 func (n *Node) openSecrets() error {
 	n.Vault = secret.NewVault(n.Home, n.Key)
 	n.known.Store(&knowledge{stored: new(secret.Contents), kept: map[string]string{}, withheld: map[string]bool{}})
-	log.SetOutput(scrubbedLog{n}) // slog's default handler writes through it
 	_, err := n.learn(n.Config.Current())
 	return err
-}
-
-// scrubbedLog takes whole lines.
-type scrubbedLog struct{ node *Node }
-
-func (l scrubbedLog) Write(line []byte) (int, error) {
-	_, err := os.Stderr.Write(l.node.Scrub(line))
-	return len(line), err
 }
 
 // Expand fills in a template's placeholders. Whatever secret it returns, Scrub knows from then on.

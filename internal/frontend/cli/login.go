@@ -23,8 +23,11 @@ func init() { register(loginCommand, logoutCommand) }
 
 func loginCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "login SERVER", Short: "Sign in to a server that uses OAuth", Args: cobra.ExactArgs(1),
+		Use: "login SERVER", Short: "Sign in to a server that uses OAuth", Args: takes(1, 1), PreRunE: refuseInAgentShell,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseRemote(); err != nil {
+				return err
+			}
 			return a.withNode(cmd, func(n *node.Node) error {
 				servers := n.Config.Current().Servers
 				server := servers[args[0]]
@@ -34,7 +37,7 @@ func loginCommand(a *app) *cobra.Command {
 				if server.URL == "" {
 					return usageError("%s has no url; give a command its credentials with `env:` and `writ secret set`", server.Name)
 				}
-				if err := n.Login(cmd.Context(), server, sendToProvider, pastedLines()); err != nil {
+				if err := n.Login(cmd.Context(), server, sendToProvider, typedLines()); err != nil {
 					return err
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "Signed in to %s.\n", server.Name)
@@ -46,7 +49,7 @@ func loginCommand(a *app) *cobra.Command {
 
 func logoutCommand(*app) *cobra.Command {
 	return &cobra.Command{
-		Use: "logout SERVER", Short: "Forget the sign-in to a server", Args: cobra.ExactArgs(1),
+		Use: "logout SERVER", Short: "Forget the sign-in to a server", Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return changeVault(cmd, func(c *secret.Contents) error { return removeNamed(c.Logins, "sign-in", args[0]) })
 		},
@@ -54,7 +57,7 @@ func logoutCommand(*app) *cobra.Command {
 }
 
 func sendToProvider(address string) {
-	fmt.Printf("Open this address to sign in:\n\n  %s\n\nIf the browser is on another machine, paste here the address that it ends at.\n", address)
+	fmt.Printf("Open this address to sign in:\n\n  %s\n\nIf the browser is on another machine, paste here the address that it ends at.\n", visible(address))
 	opener := strings.Fields(os.Getenv("BROWSER"))
 	if len(opener) == 0 && term.IsTerminal(int(os.Stdout.Fd())) {
 		opener = strings.Fields(cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
@@ -64,13 +67,13 @@ func sendToProvider(address string) {
 	}
 }
 
-func pastedLines() <-chan string {
+// typedLines reads stdin aside, so that waiting for a line can be interrupted.
+func typedLines() <-chan string {
 	lines := make(chan string)
 	go func() {
+		defer close(lines)
 		for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-			if line := strings.TrimSpace(input.Text()); line != "" {
-				lines <- line
-			}
+			lines <- strings.TrimSpace(input.Text())
 		}
 	}()
 	return lines

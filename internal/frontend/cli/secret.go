@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
@@ -24,14 +23,14 @@ func init() { register(secretCommand) }
 
 func secretCommand(*app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "secret", Short: "Keep the values that the config names as ${secret:NAME}", Args: cobra.NoArgs,
+		Use: "secret set|list|remove", Short: "Keep the values that the config names as ${secret:NAME}", Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	list := &cobra.Command{Use: "list", Short: "List the names of secrets and sign-ins", Args: cobra.NoArgs, RunE: listSecrets}
+	list := &cobra.Command{Use: "list", Short: "List the names of secrets and sign-ins", Args: takes(0, 0), RunE: listSecrets}
 	list.Flags().Bool("json", false, "print JSON Lines")
 	cmd.AddCommand(list,
-		&cobra.Command{Use: "set NAME", Short: "Store a secret, read from stdin", Args: cobra.ExactArgs(1), RunE: setSecret},
-		&cobra.Command{Use: "remove NAME", Short: "Remove a secret", Args: cobra.ExactArgs(1), RunE: removeSecret})
+		&cobra.Command{Use: "set NAME", Short: "Store a secret, read from stdin", Args: takes(1, 1), PreRunE: refuseInAgentShell, RunE: setSecret},
+		&cobra.Command{Use: "remove NAME", Short: "Remove a secret", Args: takes(1, 1), PreRunE: refuseInAgentShell, RunE: removeSecret})
 	return cmd
 }
 
@@ -106,8 +105,23 @@ func removeNamed[T any](from map[string]T, kind, name string) error {
 	return nil
 }
 
+// refuseRemote keeps a person who works on a remote writ from changing this machine's secrets by mistake.
+func refuseRemote() error {
+	if strings.TrimSpace(os.Getenv("WRIT_URL")) != "" {
+		return usageError("secrets and sign-ins stay on one machine, and $WRIT_URL names another; run this there, or unset it")
+	}
+	return nil
+}
+
+func localVault() (*secret.Vault, error) {
+	if err := refuseRemote(); err != nil {
+		return nil, err
+	}
+	return node.OpenVault()
+}
+
 func changeVault(cmd *cobra.Command, change func(*secret.Contents) error) error {
-	vault, err := node.OpenVault()
+	vault, err := localVault()
 	if err != nil {
 		return err
 	}
@@ -115,7 +129,7 @@ func changeVault(cmd *cobra.Command, change func(*secret.Contents) error) error 
 }
 
 func listSecrets(cmd *cobra.Command, _ []string) error {
-	vault, err := node.OpenVault()
+	vault, err := localVault()
 	if err != nil {
 		return err
 	}
@@ -123,17 +137,20 @@ func listSecrets(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	asJSON, _ := cmd.Flags().GetBool("json")
+	p := newPrinter(cmd.OutOrStdout())
+	p.json, _ = cmd.Flags().GetBool("json")
+	type entry struct {
+		Kind string `json:"kind"`
+		Name string `json:"name"`
+	}
 	show := func(kind string, names []string) {
 		for _, name := range names {
-			line := fmt.Appendf(nil, "%-6s  %s", kind, name)
-			if asJSON {
-				line, _ = json.Marshal(map[string]string{"kind": kind, "name": name}, json.Deterministic(true))
+			if !p.data(entry{kind, name}) {
+				p.line("%-6s  %s", kind, name)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "%s\n", line)
 		}
 	}
 	show("secret", slices.Sorted(maps.Keys(stored.Secrets)))
 	show("login", slices.Sorted(maps.Keys(stored.Logins)))
-	return nil
+	return p.flush()
 }

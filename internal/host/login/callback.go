@@ -50,12 +50,14 @@ func (f *Flow) awaitCode(ctx context.Context, listener net.Listener, address *ur
 		_ = server.Shutdown(brief)
 	}()
 	f.Visit(address.String())
-	for {
+	for pasted := f.Pasted; ; {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case line := <-f.Pasted:
-			if back, err := url.Parse(line); err != nil || !offer(back) {
+		case line, open := <-pasted:
+			if !open {
+				pasted = nil
+			} else if back, err := url.Parse(line); line != "" && (err != nil || !offer(back)) {
 				slog.Warn("that is not the address that this sign-in ended at; paste all of it")
 			}
 		case answer := <-answers:

@@ -49,14 +49,14 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	case login.AccessToken == "":
 		return t.advise(response, t.Server+" needs a sign-in"), nil
 	case login.RefreshToken != "" && renew(request.Context(), t.Vault, t.Server, login.AccessToken) == nil:
-		return t.advise(response, t.Server+" refused its token, which is now renewed, so try again; if that fails too, it needs a new sign-in"), nil
+		return t.advise(response, t.Server+" refused its token, which is now renewed, so try again; failing that"), nil
 	}
 	return t.advise(response, t.Server+" refused its token"), nil
 }
 
 func (t *Transport) advise(response *http.Response, problem string) *http.Response {
 	_ = response.Body.Close()
-	advice := fmt.Sprintf("%s; a person must run `writ login %s`", problem, t.Server)
+	advice := fmt.Sprintf("%s: a person must run `writ login %s`", problem, t.Server)
 	response.Header.Set("Content-Type", "text/plain; charset=utf-8")
 	response.Body, response.ContentLength = io.NopCloser(strings.NewReader(advice)), int64(len(advice))
 	return response
