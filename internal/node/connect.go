@@ -1,13 +1,142 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"writ/internal/adapter"
+	"writ/internal/adapter/mcp"
 	"writ/internal/config"
+	wire "writ/internal/mcp"
+	"writ/internal/record"
 )
 
-// Connect opens the way to a server.
+// Connect opens the way to a server, for calls that writ makes by itself.
 func (n *Node) Connect(server *config.Server) (adapter.Adapter, error) {
-	return nil, fmt.Errorf("no adapter reaches %s", server.Name)
+	_, via, err := n.ConnectFor(wire.Client{}, server)
+	return via, err
+}
+
+// ConnectFor opens the way to a server for one MCP client. Tools are called through the adapter, and all else
+// goes to the upstream. Closing the adapter, which is an io.Closer, closes both.
+func (n *Node) ConnectFor(client wire.Client, server *config.Server) (*mcp.Upstream, adapter.Adapter, error) {
+	options := mcp.Options{Name: server.Name, Client: client, Scrub: n.Scrub, Secrets: secretsOf(server)}
+	var err error
+	switch {
+	case server.URL != "":
+		options.Endpoint = func() (mcp.Endpoint, error) { return n.endpoint(server) }
+		options.Target, err = n.urlTarget(server)
+	case len(server.Command) > 0:
+		options.Start = func() (*mcp.Process, error) { return n.start(server) }
+		options.Target, err = n.commandTarget(server)
+	default:
+		err = errors.New("the config gives it no command and no url")
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	upstream := mcp.New(options)
+	return upstream, upstream, nil
+}
+
+// start is the one place where a server's process is started.
+func (n *Node) start(server *config.Server) (*mcp.Process, error) {
+	if server.Sandbox != nil {
+		return nil, errors.New("it has a sandbox, which this build cannot enforce")
+	}
+	cmd, err := n.serverCommand(server)
+	if err != nil {
+		return nil, err
+	}
+	return mcp.Start(cmd)
+}
+
+func (n *Node) serverCommand(server *config.Server) (*exec.Cmd, error) {
+	dir, err := filepath.Abs(server.Dir)
+	if err != nil {
+		return nil, err
+	}
+	words := make([]string, len(server.Command))
+	for i, word := range server.Command {
+		if words[i], err = n.Expand(word); err != nil {
+			return nil, err
+		}
+	}
+	if filepath.Base(words[0]) != words[0] && !filepath.IsAbs(words[0]) {
+		words[0] = filepath.Join(dir, words[0])
+	}
+	cmd := exec.Command(words[0], words[1:]...)
+	cmd.Dir, cmd.Env = dir, slices.Clone(n.ChildEnv())
+	for name, template := range server.Env {
+		value, err := n.Expand(template)
+		if err != nil {
+			return nil, fmt.Errorf("env %s: %w", name, err)
+		}
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	return cmd, cmd.Err
+}
+
+func (n *Node) commandTarget(server *config.Server) (adapter.Target, error) {
+	cmd, err := n.serverCommand(server)
+	if err != nil {
+		return adapter.Target{}, err
+	}
+	// Version managers put the same program behind a new link in every shell.
+	program, err := filepath.EvalSymlinks(cmd.Path)
+	if err != nil {
+		return adapter.Target{}, err
+	}
+	identity := record.Canonical([]any{program, filepath.Base(cmd.Path), cmd.Args[1:], cmd.Dir, server.Sandbox})
+	return adapter.Target{Label: "stdio:" + string(n.Scrub([]byte(filepath.Base(cmd.Path)))), Identity: string(identity), Dir: cmd.Dir}, nil
+}
+
+func (n *Node) urlTarget(server *config.Server) (adapter.Target, error) {
+	address, err := n.Expand(server.URL)
+	if err != nil {
+		return adapter.Target{}, err
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return adapter.Target{}, errors.New("its url must start with http:// or https://")
+	}
+	return adapter.Target{Label: string(n.Scrub([]byte(u.Scheme + "://" + u.Host))), Identity: address}, nil
+}
+
+func (n *Node) endpoint(server *config.Server) (mcp.Endpoint, error) {
+	address, err := n.Expand(server.URL)
+	if err != nil {
+		return mcp.Endpoint{}, err
+	}
+	header := http.Header{}
+	for name, template := range server.Headers {
+		value, err := n.Expand(template)
+		if err != nil {
+			return mcp.Endpoint{}, fmt.Errorf("header %s: %w", name, err)
+		}
+		header.Set(name, strings.TrimSpace(value))
+	}
+	return mcp.Endpoint{URL: address, Header: header, Transport: n.authorised(server, mcp.Transport)}, nil
+}
+
+// secretsOf names the secrets that a server is given.
+func secretsOf(server *config.Server) []string {
+	var names []string
+	templates := slices.Concat(server.Command, []config.Template{server.URL}, slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Headers)))
+	for _, template := range templates {
+		_, _ = template.Expand(func(kind, name string) (string, error) {
+			if kind == "secret" {
+				names = append(names, name)
+			}
+			return "", nil
+		})
+	}
+	return record.Set(names...)
 }

@@ -1,0 +1,138 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"maps"
+	"strings"
+	"sync"
+	"time"
+
+	"writ/internal/config"
+	"writ/internal/engine"
+	wire "writ/internal/mcp"
+)
+
+// partingGrace is how long requests other than tool calls may go on after the input has ended, so that a script
+// which pipes them in gets its answers.
+const partingGrace = 2 * time.Second
+
+// pipe is one client on stdio.
+type pipe struct {
+	gateway      *Gateway
+	by           engine.Principal
+	servers      []*config.Server
+	conversation string
+	ctx          context.Context
+	requests     sync.WaitGroup
+	// legacy is the session that initialize opened, and sessions all that the client has used.
+	legacy   *session
+	sessions map[*session]bool
+
+	writing sync.Mutex
+	out     io.Writer
+}
+
+// ServeStdio serves one client until its input or ctx ends. Effects may still be in flight; Close waits for them.
+func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, by engine.Principal, servers []*config.Server) error {
+	p := &pipe{gateway: g, by: by, servers: servers, out: out, conversation: "stdio-" + strings.ToLower(rand.Text()[:12]), sessions: map[*session]bool{}}
+	var cancel context.CancelFunc
+	p.ctx, cancel = context.WithCancel(ctx)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		err := p.read(in)
+		g.Drain()
+		time.AfterFunc(partingGrace, cancel)
+		p.requests.Wait()
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return err
+	case <-p.ctx.Done():
+		return nil
+	}
+}
+
+func (p *pipe) read(in io.Reader) error {
+	for lines := wire.NewLines(in, 64<<10); ; {
+		m, err := lines.Message()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case m == nil:
+			return err
+		case err == nil && m.IsRequest():
+			err = p.start(m)
+		case err == nil:
+			for s := range p.sessions {
+				s.hear(m)
+			}
+		case m.Method == "" && p.legacy != nil && p.legacy.awaits(m.ID):
+			p.legacy.hear(wire.Answer(m.ID, nil, err))
+			m.ID = nil // the id is one of writ's own
+		}
+		if err != nil {
+			_ = p.send(wire.Answer(m.ID, nil, err))
+		}
+	}
+}
+
+func (p *pipe) send(m *wire.Message) error {
+	line := m.Line()
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	_, err := p.out.Write(line)
+	return err
+}
+
+func (p *pipe) start(m *wire.Message) error {
+	r := &request{Message: m, meta: m.Params.Object("_meta"), send: p.send, begin: func() {}}
+	s, err := p.enter(r)
+	if err != nil {
+		return err
+	}
+	release := s.admit(p.ctx, r, true)
+	p.requests.Go(func() {
+		defer s.leave()
+		defer release()
+		if response := r.answer(); response != nil {
+			_ = p.send(response)
+		}
+	})
+	return nil
+}
+
+func (p *pipe) enter(r *request) (*session, error) {
+	g, client, key := p.gateway, clientOf(r.Message, r.meta), sessionKey{by: p.by}
+	switch {
+	case isModern(r.meta):
+		if err := checkModern(r.meta); err != nil {
+			return nil, err
+		}
+		key.traits = traits(client)
+	case r.Method == "initialize":
+		// The client is starting over, as after a probe, and each server should run once.
+		g.mu.Lock()
+		for s := range p.sessions {
+			g.drop(s)
+		}
+		g.mu.Unlock()
+		key.id = rand.Text()
+	case p.legacy != nil:
+		key = p.legacy.sessionKey
+	}
+	s, err := g.enter(key, func() *session {
+		maps.DeleteFunc(p.sessions, func(s *session, _ bool) bool { return s.life.Err() != nil })
+		s := g.newSession(key, client, p.servers)
+		s.send, s.conversation, s.lasting, p.sessions[s] = p.send, p.conversation, true, true
+		return s
+	})
+	if err == nil && key.id != "" {
+		p.legacy = s
+	}
+	return s, err
+}
