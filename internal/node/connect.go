@@ -42,6 +42,7 @@ func (n *Node) ConnectFor(client wire.Client, server *config.Server) (*mcp.Upstr
 	if err != nil {
 		return nil, nil, err
 	}
+	options.Target.Preset = server.Preset()
 	upstream := mcp.New(options)
 	return upstream, upstream, nil
 }
