@@ -1,6 +1,7 @@
 package record_test
 
 import (
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
@@ -12,69 +13,91 @@ import (
 	"writ/internal/record"
 )
 
-// awkward holds each character that JSON encoders disagree about.
-const awkward = "<&>\"\\/\b\x01\x7f\u2028é😀"
+// awkward are strings that JSON encoders spell or sort differently. By UTF-16 units, the last two swap places.
+var awkward = []string{"<&>\"\\/\b\x01\x7f\u2028é", "a", "a_", "a,", "C", "\ufb33", "😀"}
+
+// filler makes random values. It leaves about one field in gaps empty, or none if that is zero.
+type filler struct {
+	*rand.Rand
+	gaps int
+}
 
 // filled returns a value with no empty field, so that omitzero hides none.
 func filled[T any]() *T {
 	value := new(T)
-	fill(reflect.ValueOf(value).Elem())
+	filler{Rand: rand.New(rand.NewPCG(1, 2))}.fill(reflect.ValueOf(value).Elem())
 	return value
 }
 
-func fill(v reflect.Value) {
+func (f filler) fill(v reflect.Value) {
+	if f.gaps > 0 && f.IntN(f.gaps) == 0 {
+		return
+	}
 	switch p := v.Addr().Interface().(type) {
 	case *time.Time:
-		*p = time.Date(2030, 1, 2, 3, 4, 5, 6000, time.UTC)
+		*p = time.Unix(f.Int64N(1<<32), f.Int64N(3)*1000).UTC()
 	case *jsontext.Value:
 		*p = jsontext.Value(`{"a":1,"b":[]}`)
-	case *map[string]any:
-		*p = map[string]any{"small": 1e-7, "large": 1e21, "whole": 2.0, "none": nil}
+	case *any:
+		*p = []any{1e-7, 1e21, 2.0, f.Float64(), int64(7), "text", true}[f.IntN(7)]
+	case *float64:
+		*p = f.NormFloat64()
+	case *string:
+		*p = awkward[f.IntN(len(awkward))]
 	default:
-		fillByKind(v)
+		f.fillByKind(v)
 	}
 }
 
-func fillByKind(v reflect.Value) {
+func (f filler) fillByKind(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for _, field := range v.Fields() {
-			fill(field)
+			f.fill(field)
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
-		fill(v.Elem())
+		f.fill(v.Elem())
 	case reflect.Slice:
-		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
-		fill(v.Index(0))
+		v.Set(reflect.MakeSlice(v.Type(), 2, 2))
+		f.fill(v.Index(0))
+		f.fill(v.Index(1))
 	case reflect.Map:
 		v.Set(reflect.MakeMap(v.Type()))
-		for _, key := range []string{"d", "a_", "C", "a"} {
+		for _, key := range awkward {
 			item := reflect.New(v.Type().Elem()).Elem()
-			fill(item)
+			f.fill(item)
 			v.SetMapIndex(reflect.ValueOf(key).Convert(v.Type().Key()), item)
 		}
 	case reflect.String:
-		v.SetString(awkward)
+		v.SetString(awkward[f.IntN(len(awkward))])
 	case reflect.Bool:
 		v.SetBool(true)
 	default:
-		v.SetInt(7)
+		v.SetInt(f.Int64N(1 << 31))
 	}
 }
 
-func TestRecordsMarshalCanonicallyAndComeBack(t *testing.T) {
-	for _, value := range []any{
-		filled[record.Entry](), filled[record.Manifest](), filled[record.Plan](), filled[record.Link](), filled[record.Snapshot](),
-		filled[record.Token](), filled[record.Stop](), filled[record.Pins](), new(record.Ticket), new(record.Receipt), new(record.Gate),
+func TestCanonicalAgreesWithTheLibraryAndComesBack(t *testing.T) {
+	f := filler{Rand: rand.New(rand.NewPCG(3, 4))}
+	for _, sample := range []any{
+		record.Entry{}, record.Manifest{}, record.Plan{}, record.Link{}, record.Snapshot{}, record.Row{}, record.Token{}, record.Stop{}, record.Pins{},
 	} {
-		got := record.Canonical(value)
-		if want, err := record.Canonicalize(got); err != nil || string(got) != string(want) {
-			t.Errorf("%T is not in RFC 8785 form (%v); declare fields in the order of their JSON names:\n got %s\nwant %s", value, err, got, want)
-		}
-		back := reflect.New(reflect.TypeOf(value).Elem()).Interface()
-		if err := json.Unmarshal(got, back); err != nil || string(record.Canonical(back)) != string(got) {
-			t.Errorf("%T does not come back as it was written: %v", value, err)
+		for round := range 100 {
+			value, back := reflect.New(reflect.TypeOf(sample)), reflect.New(reflect.TypeOf(sample)).Interface()
+			f.gaps = round % 10
+			f.fill(value.Elem())
+			got := record.Canonical(value.Interface())
+			want, err := json.Marshal(value.Interface())
+			if err == nil {
+				want, err = record.Canonicalize(want)
+			}
+			if err != nil || string(got) != string(want) {
+				t.Fatalf("%T (%v):\n got %s\nwant %s", sample, err, got, want)
+			}
+			if err := json.Unmarshal(got, back); err != nil || string(record.Canonical(back)) != string(got) {
+				t.Fatalf("%T does not come back as it was written (%v): %s", sample, err, got)
+			}
 		}
 	}
 }
