@@ -71,7 +71,7 @@ func (a *way) Dispatch(ctx context.Context, call *adapter.Call) adapter.Reply {
 	if !n.pause("send", call.Action) {
 		return adapter.Reply{}
 	}
-	if ctx.Err() != nil && w.chance(50) || w.chance(4) {
+	if ctx.Err() != nil && w.chance(50) || w.mishap(5) {
 		return adapter.Reply{Outcome: adapter.NotSent, Cause: "the connection was refused"}
 	}
 	reply := w.perform(call)
@@ -81,7 +81,7 @@ func (a *way) Dispatch(ctx context.Context, call *adapter.Call) adapter.Reply {
 	if !n.pause("reply", call.Action) {
 		return adapter.Reply{}
 	}
-	if ctx.Err() == nil && !w.chance(15) {
+	if ctx.Err() == nil && !w.mishap(12) {
 		return reply
 	}
 	if w.plant == deniesSending {
@@ -95,11 +95,11 @@ func (a *way) Dispatch(ctx context.Context, call *adapter.Call) adapter.Reply {
 
 // perform is the bank's side of an effect. It sometimes drops the request, and sometimes lies.
 func (w *world) perform(call *adapter.Call) adapter.Reply {
-	if w.chance(7) {
+	if w.mishap(6) {
 		w.model.received(call, false, adapter.Lost)
 		return adapter.Reply{Cause: "the request was dropped"}
 	}
-	lands, outcome := !w.chance(10), adapter.Failed
+	lands, outcome := !w.mishap(10), adapter.Failed
 	if lies := call.Tool.Name != "refund" && w.chance(6); lands != lies {
 		outcome = adapter.Succeeded
 	}
@@ -109,7 +109,7 @@ func (w *world) perform(call *adapter.Call) adapter.Reply {
 
 func (a *way) look(call *adapter.Call) adapter.Reply {
 	n, w, key := a.node, a.node.w, parse(call.Arguments).Key
-	if !n.pause(call.Tool.Name, key) || w.chance(10) {
+	if !n.pause(call.Tool.Name, key) || w.mishap(10) {
 		return adapter.Reply{Cause: "the connection was lost"}
 	}
 	result := map[string]any{"version": w.bank.balanceVersion}

@@ -38,35 +38,50 @@ type caller struct {
 	sent bool
 }
 
-var moves = []struct {
+type move struct {
 	weight int
 	play   func(*world)
-}{
-	{200, (*world).call}, {50, (*world).adopt}, {50, (*world).approve}, {4, (*world).deny}, {4, (*world).revoke},
-	{14, (*world).resolve}, {20, (*world).undo}, {20, (*world).recover}, {7, (*world).crash}, {10, (*world).partition},
-	{3, (*world).halt}, {30, (*world).resume}, {2, (*world).replaceToken}, {5, (*world).editRules}, {6, (*world).jumpClock},
-	{8, (*world).changeBalance}, {3, (*world).redefine},
 }
 
-func (w *world) act() {
-	total := 0
-	for _, move := range moves {
-		total += move.weight
+var (
+	steadyMoves = []move{{160, (*world).call}, {30, (*world).resume}, {20, (*world).reconnect}}
+	otherMoves  = []move{
+		{40, (*world).adopt}, {40, (*world).approve}, {4, (*world).deny}, {4, (*world).revoke}, {10, (*world).resolve},
+		{20, (*world).undo}, {20, (*world).recover}, {4, (*world).crash}, {8, (*world).partition}, {3, (*world).halt},
+		{2, (*world).replaceToken}, {5, (*world).editRules}, {8, (*world).jumpClock}, {8, (*world).changeBalance}, {3, (*world).redefine},
 	}
-	roll := w.dice.IntN(total)
-	for _, move := range moves {
-		if roll -= move.weight; roll < 0 {
-			move.play(w)
-			return
-		}
-	}
+)
+
+// temper is an episode's own mix. Rare sequences come up far sooner when each episode overdoes a few things.
+type temper struct {
+	// moves holds each move as many times as its weight.
+	moves []func(*world)
+	tools []string
+	// mishaps scales how often the bank and the way to it fail.
+	mishaps float64
 }
+
+func (w *world) newTemper() temper {
+	t := temper{tools: []string{"pay", "ship", "wire", "set", "mint"}, mishaps: pick(w, 1.0, 3)}
+	if w.chance(70) {
+		t.tools = []string{pick(w, "pay", "ship", "ship", "wire", "wire", "set", "mint")}
+	}
+	for i, m := range slices.Concat(steadyMoves, otherMoves) {
+		if i >= len(steadyMoves) {
+			m.weight = m.weight * pick(w, 1, 4, 4, 20) / 4
+		}
+		t.moves = append(t.moves, slices.Repeat([]func(*world){m.play}, m.weight)...)
+	}
+	return t
+}
+
+func (w *world) mishap(percent float64) bool { return w.chance(percent * w.mishaps) }
 
 // adopt gives an agent something new to want. Few are wanted at once, so that requests collide.
 func (w *world) adopt() {
 	i := &intent{
 		name: w.next("intent"), agent: pick(w, localAgent, remoteAgent), session: w.next("session"),
-		tool: pick(w, "pay", "pay", "ship", "ship", "wire", "wire", "set", "mint"), amount: w.dice.IntN(100),
+		tool: pick(w, w.tools...), amount: w.dice.IntN(100),
 	}
 	switch w.dice.IntN(5) {
 	case 0:
@@ -114,7 +129,7 @@ func (n *node) call(i *intent) {
 		return
 	}
 	result := n.request(c, r, n.Claim)
-	if !result.Proceed || !n.pause("perform", result.Action.ID) {
+	if !result.Proceed || !n.pause("send", result.Action.ID) {
 		return
 	}
 	id := result.Action.ID
@@ -137,7 +152,7 @@ func (n *node) request(c *caller, r engine.Request, call func(context.Context, e
 	if w.chance(10) {
 		n.spawn("leave before "+name, leave)
 	}
-	holds := !n.holding && w.chance(30)
+	holds := !n.holding && w.chance(60)
 	if r.Origin = c; holds {
 		n.holding, r.Hold = true, new(400*time.Millisecond+time.Microsecond)
 	}
@@ -233,11 +248,15 @@ func (w *world) crash() {
 
 func (w *world) partition() {
 	n := pick(w, w.nodes...)
-	if i := slices.IndexFunc(w.nodes, func(n *node) bool { return n.cutOff }); i >= 0 {
-		n = w.nodes[i]
+	n.cutOff, n.wasCutOff = true, true
+	w.note("%s is cut off", n.name)
+}
+
+func (w *world) reconnect() {
+	w.note("all nodes reconnect")
+	for _, n := range w.nodes {
+		n.cutOff = false
 	}
-	n.cutOff, n.wasCutOff = !n.cutOff, true
-	w.note("%s cut off: %t", n.name, n.cutOff)
 }
 
 func (w *world) halt() {
@@ -278,7 +297,7 @@ func (w *world) editRules() {
 }
 
 func (w *world) jumpClock() {
-	w.jump(pick(w, -2*time.Minute, -time.Second, 90*time.Second, 90*time.Second, 11*time.Minute, 31*time.Minute))
+	w.jump(pick(w, -2*time.Minute, -time.Second, 90*time.Second, 90*time.Second, 11*time.Minute, 31*time.Minute, 31*time.Minute))
 }
 
 func (w *world) jump(by time.Duration) {

@@ -62,6 +62,7 @@ type world struct {
 	file  string
 	model *model
 	bank  bank
+	temper
 
 	config *config.Config
 	jumped time.Duration
@@ -102,11 +103,13 @@ type stop struct {
 	turn  chan struct{}
 	// asleep is how many more steps it is passed over.
 	asleep int
+	// sending marks the boundary at which a long pause does most harm: after commit 1, and before the effect.
+	sending bool
 }
 
 func newWorld(t *testing.T, seed uint64, planted plant) *world {
 	w := &world{t: t, dice: rand.New(rand.NewPCG(seed, 0)), plant: planted, file: filepath.Join(quickDir(t), "ledger.db")}
-	w.model = newModel(w)
+	w.model, w.temper = newModel(w), w.newTemper()
 	w.editRules()
 	w.console = w.start()
 	for range nodeCount {
@@ -182,7 +185,7 @@ func (n *node) pause(boundary ...string) bool {
 	if n == w.console || n.dead {
 		return !n.dead
 	}
-	s := &stop{label: n.name + " " + strings.Join(boundary, " "), turn: make(chan struct{})}
+	s := &stop{label: n.name + " " + strings.Join(boundary, " "), sending: boundary[0] == "send", turn: make(chan struct{})}
 	w.mu.Lock()
 	w.arrived = append(w.arrived, s)
 	w.mu.Unlock()
@@ -210,8 +213,10 @@ func (w *world) step() {
 	synctest.Wait()
 	slices.SortFunc(w.arrived, func(a, b *stop) int { return cmp.Compare(a.label, b.label) })
 	for _, s := range w.arrived {
-		if w.chance(4) {
-			s.asleep = w.dice.IntN(300)
+		if s.sending && w.chance(40) {
+			s.asleep = w.dice.IntN(1200)
+		} else if w.chance(4) {
+			s.asleep = w.dice.IntN(200)
 		}
 	}
 	w.stopped, w.arrived = append(w.stopped, w.arrived...), nil
@@ -222,8 +227,8 @@ func (w *world) step() {
 		}
 	}
 	switch {
-	case !w.calm && w.busy < 12 && (len(ready) == 0 || w.chance(10)):
-		w.act()
+	case !w.calm && w.busy < 16 && (len(ready) == 0 || w.chance(10)):
+		pick(w, w.moves...)(w)
 	case len(ready) > 0:
 		s := pick(w, ready...)
 		w.stopped = slices.DeleteFunc(w.stopped, func(other *stop) bool { return other == s })
@@ -239,9 +244,7 @@ func (w *world) run(steps int) {
 		w.step()
 	}
 	w.calm = true
-	for _, n := range w.nodes {
-		n.cutOff = false
-	}
+	w.reconnect()
 	// The longest pause between a node's attempts to record an outcome is two seconds.
 	for range 3 {
 		for w.step(); w.busy+len(w.stopped)+len(w.arrived) > 0; {
