@@ -43,7 +43,7 @@ type Config struct {
 
 // Review sets the checks on reviewers.
 type Review struct {
-	// Checks makes a high-risk approval need a reason.
+	// Checks puts high-risk approvals through the oversight ring's checks.
 	Checks bool `yaml:"checks"`
 }
 

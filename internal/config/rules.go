@@ -20,15 +20,25 @@ type Rule struct {
 	Then   string    `yaml:"then" required:"true" oneof:"allow,ask,deny"`
 	Risk   string    `yaml:"risk" oneof:"normal,high"`
 	Reason string    `yaml:"reason"`
+	// Approvers are the reviewers who may answer an ask, and People how many different ones must.
+	Approvers []string `yaml:"approvers"`
+	People    int      `yaml:"people"`
 
 	At       Position
 	Compiled ring.Rule
 }
 
 func (r *Rule) validate() error {
+	approvers := record.Set(r.Approvers...)
+	switch {
+	case (r.Approvers != nil || r.People != 0) && r.Then != ring.Ask:
+		return errors.New("approvers and people go with `then: ask`")
+	case r.People < 0 || r.Approvers != nil && len(approvers) < max(r.People, 1):
+		return errors.New("there are fewer approvers than people needed, so no call could ever be approved")
+	}
 	r.Compiled = ring.Rule{
-		ID: contentID("rule", r.Tool, source(r.When.Expr), r.Then, r.Risk == "high"), Where: r.At.Short(),
-		Tool: r.Tool, When: r.When.Expr, Then: r.Then, HighRisk: r.Risk == "high", Reason: r.Reason,
+		ID: contentID("rule", r.Tool, source(r.When.Expr), r.Then, r.Risk == "high", approvers, r.People), Where: r.At.Short(),
+		Tool: r.Tool, When: r.When.Expr, Then: r.Then, HighRisk: r.Risk == "high", Reason: r.Reason, Approvers: approvers, People: r.People,
 	}
 	return CheckToolGlob(r.Tool)
 }

@@ -26,9 +26,10 @@ type draft struct {
 	// before is nil for an entry that changes no action. after is set by commit.
 	before, after *record.Action
 	scrub         func([]byte) []byte
-	// with and refunds are committed together with it by update.
+	// with, refunds and claims are committed together with it by update.
 	with    []*draft
 	refunds []ledger.Charge
+	claims  []ledger.Claim
 }
 
 // next starts the entry that follows an action's latest.
@@ -175,8 +176,8 @@ func (e *Engine) update(a *record.Action, change func(*record.Action) (*draft, e
 		if d == nil || err != nil {
 			return err
 		}
-		c := &ledger.Commit{Flush: true, Charges: d.refunds}
-		if err = e.commit(c, append(d.with, d)...); err == nil {
+		c := &ledger.Commit{Flush: true, Charges: d.refunds, Claims: d.claims}
+		if err = e.commit(c, append([]*draft{d}, d.with...)...); err == nil {
 			a = d.after
 		} else if errors.Is(err, kernel.ErrStale) {
 			reloaded, loadErr := e.Ledger.Action(a.ID)

@@ -72,7 +72,7 @@ func (p *pass) commitDispatch(d *draft, commit *ledger.Commit) (*record.Action, 
 		}
 		return kernel.PreCommit(kernel.Dispatch{
 			Action: a, Judged: p.view.authority(), Current: kernel.Authority{Epoch: seen.Epoch, Config: p.Config().Version},
-			Now: p.now(), NotAfter: p.mandate.notAfter, Intended: intended, Identity: p.identity(),
+			Now: p.now(), NotAfter: earliest(p.mandate.notAfter, p.Finding(record.Policy).NotAfter), Intended: intended, Identity: p.identity(),
 			Charges: p.Finding(record.Policy).Charges, Spent: seen.Spent,
 		})
 	}

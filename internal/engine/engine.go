@@ -34,6 +34,7 @@ type Ledger interface {
 	Step(action string) (int, error)
 	Action(id string) (*record.Action, error)
 	History(id string) ([]*ledger.Stored, error)
+	Latest(session record.Session, count int) ([]*ledger.Stored, error)
 	Link(*ledger.Stored) (*record.Link, error)
 	List(ledger.Filter) ([]ledger.Summary, error)
 	Each(ledger.Filter, func(ledger.Summary) error) error

@@ -123,9 +123,10 @@ func (f *flight) review(v *view) {
 func (f *flight) judge(v *view, vars expr.Vars) error {
 	facts := f.facts
 	facts.Now, facts.Spent = f.now(), nil
-	v.addAuthority(&facts, f.Principal, f.session)
+	t := f.Engine.tool(v, f.Server, f.target, f.listed)
+	v.addAuthority(&facts, t, f.Principal, f.session)
 	facts.Degraded = nil
-	policy := *f.Engine.tool(v, f.Server, f.target, f.listed).policy
+	policy := *t.policy
 	policy.Budgets = nil
 	finding := ring.Evaluate(record.Policy, ring.Input{Facts: &facts, Policy: &policy, Vars: vars})
 	switch {

@@ -87,7 +87,7 @@ func (e *Engine) Stops() (halts, degraded []record.Stop, err error) {
 	return slices.Collect(maps.Values(v.halts)), slices.Collect(maps.Values(v.degraded)), nil
 }
 
-// Revoke withdraws a token, by id or name, or an action's approval, and cancels what was running on it.
+// Revoke withdraws a grant, a token by id or name, or an action's approval, and cancels what was running on it.
 // It says in words what it withdrew.
 func (e *Engine) Revoke(ctx context.Context, by Principal, id, reason string) (string, Veto, error) {
 	tokens, err := e.Tokens(by)
@@ -102,10 +102,16 @@ func (e *Engine) Revoke(ctx context.Context, by Principal, id, reason string) (s
 		veto, err := e.veto(ctx, by, ledger.Filter{Principal: tokens[0].Name}, func(*view) (amendment, error) { return change, nil })
 		return "the token of " + tokens[0].Name + ", and any delegated from it", veto, err
 	}
+	if grant, exists := e.view.Load().grants[id]; exists && by.Require(record.Reviewer) == nil {
+		veto, err := e.veto(ctx, by, ledger.Filter{Principal: grant.Scope.Principal, Session: grant.Scope.Session}, func(*view) (amendment, error) {
+			return amendment{settings: []record.Setting{setting(record.KindGrant, id, nil)}}, nil
+		})
+		return "the grant for " + grant.Tool, veto, err
+	}
 	review := Review{By: by, Action: id, Reason: reason}
 	a, err := e.reviewed(review)
 	if errors.Is(err, ErrNotFound) {
-		return "", Veto{}, Errorf(ErrNotFound, "there is no token or action %.40q", id)
+		return "", Veto{}, Errorf(ErrNotFound, "there is no grant, token or action %.40q", id)
 	}
 	if err = cmp.Or(err, by.Require(record.Reviewer)); err != nil {
 		return "", Veto{}, err

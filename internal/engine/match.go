@@ -40,6 +40,10 @@ func (m *matching) check(seen *ledger.Seen) error {
 	return nil
 }
 
+func (e *Engine) matchOf(principal, target, tool string, args any) ledger.Claim {
+	return e.hash("call", []byte(principal), []byte(target), []byte(tool), record.AppendExact(nil, args))
+}
+
 // names returns the claims that name one action outright, strongest first.
 func (p *pass) names() (claims []ledger.Claim) {
 	principal := []byte(p.Principal.Name)
@@ -64,7 +68,7 @@ func (p *pass) match() (kernel.Repeat, error) {
 	if p.malformed != "" {
 		return kernel.Fresh, nil
 	}
-	p.sameCall = p.hash("call", []byte(p.Principal.Name), []byte(p.target), []byte(p.Tool), record.AppendExact(nil, p.args))
+	p.sameCall = p.matchOf(p.Principal.Name, p.target, p.Tool, p.args)
 	p.claims = append(p.names(), p.sameCall)
 	pointed, err := p.Ledger.Claimed(p.claims)
 	if err != nil {
@@ -110,6 +114,11 @@ func (p *pass) fate(same bool) (kernel.Repeat, error) {
 		return 0, cmp.Or(p.commit(&ledger.Commit{Flush: true}, d), kernel.ErrStale)
 	case rivalUndo:
 		return kernel.Fresh, nil
+	case p.wasNarrowed():
+		if same || p.prior.Waiting() || p.at.Sub(p.prior.Changed) < p.view.config.RepeatWindow || p.prior.InDoubt() {
+			return kernel.Recall, nil
+		}
+		return kernel.Fresh, nil
 	case p.undoes == nil && p.prior.Call.Match != p.matchText():
 		p.facts.Incomplete = fmt.Sprintf("the key was already used for a different call (action %s); give each call its own key", p.prior.ID)
 		return kernel.Fresh, nil
@@ -120,6 +129,11 @@ func (p *pass) fate(same bool) (kernel.Repeat, error) {
 		Prior: p.prior, Same: same, Now: p.at, Window: p.view.config.RepeatWindow,
 		Repeatable: p.repeatable(), Idempotent: p.tool.manifest.IdempotenceClass == record.Idempotent,
 	}.Fate(), nil
+}
+
+// wasNarrowed reports whether the earlier action began as this call, and now has a reviewer's arguments.
+func (p *pass) wasNarrowed() bool {
+	return p.prior.Call.Narrowed && p.prior.Call.Match != p.matchText()
 }
 
 func (p *pass) repeatable() bool { return p.tool.manifest.Repeatable || p.preview.Offline }
@@ -165,6 +179,9 @@ func (p *pass) join(outcome record.Outcome) error {
 
 // recall answers from the earlier action, and runs nothing.
 func (p *pass) recall() (Result, error) {
+	if p.wasNarrowed() {
+		return narrowed(p.prior), p.join(record.NarrowScope)
+	}
 	outcome := record.PresentOptions
 	switch p.prior.Status {
 	case record.StatusRunning:

@@ -12,6 +12,8 @@ import (
 	"writ/internal/ring/schema"
 )
 
+const wildcards = "*?[{"
+
 // pinnedSchemas visits each pinned tool whose name a glob matches.
 func (e *Engine) pinnedSchemas(v *view, glob string, visit func(name string, s *schema.Schema)) {
 	for _, target := range slices.Sorted(maps.Keys(v.pins)) {
@@ -54,7 +56,6 @@ func (e *Engine) misfits(v *view, p *ring.Policy) (misfits []error) {
 
 // excused reports whether a rule over many tools names an argument that is simply another tool's.
 func (e *Engine) excused(v *view, glob string, expression *expr.Expr, misfit expr.Misfit) (excused bool) {
-	const wildcards = "*?[{"
 	if misfit.Missing == "" || !strings.ContainsAny(glob, wildcards) {
 		return false
 	}

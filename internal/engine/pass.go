@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -57,7 +58,7 @@ func (c *call) newPass(v *view, glance ledger.Glance) *pass {
 		Trail: glance.Trail, LastCall: glance.LastCall, Fingerprint: uint16(crc32.Update(crc32.ChecksumIEEE([]byte(c.Tool)), crc32.IEEETable, c.Arguments)),
 		Directed: c.undoes != nil && c.Principal.Role != record.Agent,
 	}
-	v.addAuthority(&p.facts, c.Principal, c.session)
+	v.addAuthority(&p.facts, p.tool, c.Principal, c.session)
 	p.vars = ruleVars(p.tool, c.Principal.Name, c.args)
 	maps.Copy(p.vars, p.preview.Vars)
 	return p
@@ -68,16 +69,22 @@ func ruleVars(t *tool, principal string, args any) expr.Vars {
 }
 
 // addAuthority fills in the facts that an epoch decides.
-func (v *view) addAuthority(facts *ring.Facts, by Principal, session record.Session) {
+func (v *view) addAuthority(facts *ring.Facts, t *tool, by Principal, session record.Session) {
 	m, scope := v.mandate(by, facts.Now), record.Scope{Principal: session.Principal, Session: session.Name}
-	facts.Requesters, facts.Ceilings, facts.Lapsed = m.requesters, m.ceilings, m.lapsed
+	facts.Requesters, facts.Ceilings, facts.Lapsed, facts.Grants = m.requesters, m.ceilings, m.lapsed, v.liveGrants(t, scope, facts.Now)
 	facts.Halt, facts.Degraded = strings.Join(stopReasons(v.halts, scope, m.requesters), "; "), stopReasons(v.degraded, scope, m.requesters)
 }
 
 // decide gates the call, with the approval that it has, if any.
 func (p *pass) decide(approval *record.Approval) error {
 	p.facts.Approval = approval
-	for _, budget := range p.tool.policy.Budgets {
+	budgets := slices.Clip(p.tool.policy.Budgets)
+	for _, grant := range p.tool.policy.Grants {
+		if uses := grant.Uses(); uses != nil {
+			budgets = append(budgets, uses)
+		}
+	}
+	for _, budget := range budgets {
 		spent, err := p.Ledger.Spent(p.account(budget))
 		if err != nil {
 			return err
@@ -109,10 +116,12 @@ func (p *pass) decideAction(approval *record.Approval) error {
 
 // account names the share of a budget that the call draws on. Delegates spend from their root's share.
 func (p *pass) account(budget *ring.Budget) ledger.Account {
-	root, _, _ := strings.Cut(p.Principal.Name, "/")
+	root := record.Root(p.Principal.Name)
 	share := map[string]string{ring.PerPrincipal: root, ring.PerSession: root + " " + p.Session}[budget.Per]
-	return ledger.Account{Name: budget.ID + " " + share, At: p.at, Window: budget.Window}
+	return ledger.Account{Name: accountName(budget.ID, share), At: p.at, Window: budget.Window}
 }
+
+func accountName(budget, share string) string { return budget + " " + share }
 
 func (p *pass) charges() []ledger.Charge {
 	var charges []ledger.Charge
@@ -147,6 +156,7 @@ func (p *pass) inscribe(d *draft, ticket *record.Ticket) {
 	}
 	if d.Step > 1 {
 		d.Call.Session = d.before.Call.Session // an action stays in the session that opened it
+		d.Call.Narrowed = d.before.Call.Narrowed
 	}
 	d.Gate = p.Gate("MRP-"+d.Action+"-"+strconv.Itoa(d.Step), "action:"+d.Action, ticketID)
 	d.Resolution = kernel.Resolve(p.Outcome, p.Precedence, d.Action, ticket)

@@ -68,13 +68,21 @@ func (v *view) mandate(p Principal, now time.Time) mandate {
 		if len(token.Tools) > 0 {
 			m.ceilings = append(m.ceilings, token.Tools)
 		}
-		if token.Expires != nil && (m.notAfter.IsZero() || token.Expires.Before(m.notAfter)) {
-			m.notAfter = *token.Expires
+		if token.Expires != nil {
+			m.notAfter = earliest(m.notAfter, *token.Expires)
 		}
 		id = string(token.Parent)
 	}
 	m.lapsed = m.lapsed || !m.notAfter.IsZero() && !now.Before(m.notAfter)
 	return m
+}
+
+// earliest takes the zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 // scope is authorization_scope_ref. A new token with the same ceilings has the same scope.

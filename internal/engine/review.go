@@ -1,8 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 
 	"writ/internal/kernel"
@@ -18,6 +16,8 @@ type Review struct {
 	By     Principal
 	Action string
 	Reason string
+	// Confirm is the name of the action's tool, as the person retyped it, if they were asked to.
+	Confirm string
 	// TicketHash, if set, is the revision that the person was shown. The decision is refused if it is not the latest.
 	TicketHash record.Digest
 }
@@ -48,46 +48,11 @@ func (r Review) checkShown(a *record.Action) error {
 	return nil
 }
 
-// checkIndependent refuses a reviewer who asked for the action, or holds a token delegated by one who did.
 func (r Review) checkIndependent(a *record.Action) error {
-	root, _, _ := strings.Cut(r.By.Name, "/")
-	if err := cmp.Or(ring.CheckReviewer(r.By.Name, a.Call.Requesters), ring.CheckReviewer(root, a.Call.Requesters)); err != nil {
+	if err := ring.CheckReviewer(r.By.Name, a.Call.Requesters); err != nil {
 		return Errorf(ErrForbidden, "%v", err)
 	}
 	return nil
-}
-
-// Approve permits one run of a pending action. It starts nothing: the effect runs while the agent still waits,
-// or when it calls again.
-func (e *Engine) Approve(r Review) (*record.Action, error) {
-	a, err := e.reviewed(r)
-	if err != nil {
-		return nil, err
-	}
-	if r.TicketHash == "" && a.Ticket != nil {
-		r.TicketHash = a.Ticket.Hash
-	}
-	return e.update(a, func(a *record.Action) (*draft, error) {
-		if a.Status != record.StatusPending {
-			return nil, Errorf(ErrConflict, "action %s is %s, so there is nothing to approve", a.ID, a.Status)
-		}
-		if err := cmp.Or(r.checkShown(a), r.checkIndependent(a)); err != nil {
-			return nil, err
-		}
-		t := a.Ticket
-		if e.Config().Review.Checks && slices.Contains(t.Risk.Flags, kernel.HighRisk) && strings.TrimSpace(r.Reason) == "" {
-			return nil, Errorf(ErrConflict, "action %s is high-risk, so its approval needs a reason", a.ID)
-		}
-		d := e.next(a, record.EventApproved)
-		d.By, d.Approval = r.By.Name, &record.Approval{
-			Approver: r.By.Name, Role: r.By.Role, Decided: d.Time, Expires: t.Authorization.Expires, Reuse: record.SingleUse,
-			Scope: record.ApprovalScope{TicketID: t.ID, TicketHash: t.Hash, PlanHash: a.PlanHash, Tool: t.Tooling.ToolID, Target: t.Authorization.Target},
-		}
-		if r.Reason != "" {
-			d.Approval.Reason = d.attach(record.PayloadReview, record.Canonical(r.Reason))
-		}
-		return d, nil
-	})
 }
 
 // Deny refuses an action that has not run. The agent is given the reason.
@@ -96,7 +61,13 @@ func (e *Engine) Deny(r Review) (*record.Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.update(a, func(a *record.Action) (*draft, error) { return e.reject(a, r, "denied it") })
+	return e.update(a, func(a *record.Action) (*draft, error) {
+		d, err := e.reject(a, r, "denied it")
+		if err == nil {
+			d.with = append(d.with, e.tally(r, a, record.Refuse))
+		}
+		return d, err
+	})
 }
 
 func (e *Engine) reject(a *record.Action, r Review, how string) (*draft, error) {

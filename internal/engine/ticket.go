@@ -52,7 +52,7 @@ func (p *pass) writeTicket(d *draft) {
 	}
 	t.Consent = record.Consent{
 		StateID: "C-" + strconv.FormatInt(p.view.epoch, 10), Scope: p.Sources(), RevocationChecked: p.at,
-		ConfirmationRequired: p.Asks, ScopeChangeRequired: p.Refuses(),
+		Quorum: p.Finding(record.Policy).Quorum, ConfirmationRequired: p.Asks, ScopeChangeRequired: p.Refuses(),
 	}
 	t.Hash = t.Sum()
 	d.Ticket, d.PlanHash = t, t.Plan().Sum()

@@ -52,7 +52,7 @@ func (e *Engine) CreateToken(by Principal, r TokenRequest) (token record.Token, 
 		if m.lapsed || len(m.requesters) > maxDelegationDepth {
 			return change, Errorf(ErrForbidden, "this token has lapsed, or is already delegated %d deep", maxDelegationDepth)
 		}
-		family, _, _ := strings.Cut(token.Name, "/")
+		family := record.Root(token.Name)
 		delegated := 0
 		for id, other := range v.tokens {
 			if v.mandate(Principal{Token: id}, token.Created).lapsed {

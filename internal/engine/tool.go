@@ -87,6 +87,7 @@ func (e *Engine) tool(v *view, server, target string, listed adapter.Tool) *tool
 	t.manifest = t.declare(def, pin, v.config)
 	t.manifestText = record.Canonical(t.manifest)
 	t.policy = v.config.Policy(name)
+	t.policy.Grants = v.grantsFor(name)
 	t.policy.Schema = e.schema(name, listed.Digest, def)
 	for _, misfit := range e.misfits(v, t.policy) {
 		t.policy.Misfits = append(t.policy.Misfits, misfit.Error())

@@ -21,6 +21,7 @@ type view struct {
 	epoch  int64
 
 	configs  map[string]record.Digest
+	grants   map[string]record.Grant
 	halts    map[string]record.Stop
 	degraded map[string]record.Stop
 	pins     map[string]record.Pins
@@ -70,6 +71,7 @@ func (e *Engine) reload() (*view, error) {
 	}
 	v := &view{config: current, epoch: epoch}
 	v.configs = applied(old.configs, record.KindConfig, settings, &err)
+	v.grants = applied(old.grants, record.KindGrant, settings, &err)
 	v.halts = applied(old.halts, record.KindHalt, settings, &err)
 	v.degraded = applied(old.degraded, record.KindDegraded, settings, &err)
 	v.pins = applied(old.pins, record.KindPin, settings, &err)

@@ -161,6 +161,14 @@ func (d *Decision) Risk() record.RiskNotes {
 // HighRisk is the ticket flag that a rule with `risk: high` raises.
 const HighRisk = "high_risk"
 
+// IsFlagged reports whether the integrity or the drift ring found something against the action.
+func IsFlagged(t *record.Ticket) bool { return t.Risk.Truth != "LOW" || t.Risk.Drift != "LOW" }
+
+// IsHighRisk reports whether an approval of the action has to pass the checks on reviewers.
+func IsHighRisk(t *record.Ticket) bool {
+	return slices.Contains(t.Risk.Flags, HighRisk) || t.IrreversibilityClass() == "IRREVERSIBLE" && IsFlagged(t)
+}
+
 var nextSurfaces = map[record.Outcome]record.Nullable{
 	record.ClarifyMinimal: "correction_request", record.NarrowScope: "refusal_card", record.PresentOptions: "repeat_options",
 	record.Refuse: "refusal_card", record.Terminate: "halt_notice",

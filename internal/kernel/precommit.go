@@ -36,7 +36,7 @@ type Dispatch struct {
 	Action          *record.Action
 	Judged, Current Authority
 	Now             time.Time
-	// NotAfter is when the caller's token expires, if it does.
+	// NotAfter is when the caller's token or the grant that it uses expires, if either does.
 	NotAfter time.Time
 	// Intended is the plan of what is about to be sent, built from the call and not from the ticket.
 	Intended *record.Plan
@@ -134,6 +134,8 @@ func checkPermit(a *record.Action, now time.Time) error {
 		return violation(record.TicketBlocked, "a person has to approve, and none has")
 	case approval.Scope.TicketHash != a.Ticket.Hash || approval.Scope.PlanHash != a.PlanHash:
 		return violation(record.TOCTOUViolation, "the approval is for another ticket or plan")
+	case !a.Ticket.Consent.Quorum.MetBy(append(a.Approvers(), approval.Approver)...):
+		return violation(record.TicketBlocked, "it lacks the approval of all the people that it needs")
 	case !now.Before(approval.Expires):
 		return violation(record.TicketBlocked, "the approval has expired")
 	}

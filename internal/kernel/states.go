@@ -110,7 +110,7 @@ func followReceipt(before, after *record.Action, e *record.Entry) error {
 
 func followAuthority(before, after *record.Action, e *record.Entry) error {
 	switch e.Event {
-	case record.EventApproved:
+	case record.EventApproved, record.EventSeconded:
 		if before.Status != record.StatusPending {
 			return violation(record.InvalidTransition, "an action that is %s cannot be approved", before.Status)
 		}

@@ -73,12 +73,7 @@ const maxHistory = 10_000
 
 // History returns the entries about an action, notes included, oldest first.
 func (l *Ledger) History(id string) ([]*Stored, error) {
-	var history []*Stored
-	err := l.entries("WHERE action = ? ORDER BY seq LIMIT ?", []any{id, maxHistory}, func(s *Stored) error {
-		history = append(history, s)
-		return s.Damage
-	})
-	return history, wrapRead(err)
+	return l.collect("WHERE action = ? ORDER BY seq LIMIT ?", id, maxHistory)
 }
 
 // Link returns what ties a stored entry to its chain.
@@ -111,4 +106,18 @@ func (l *Ledger) Snapshot(look func(*Ledger) error) error {
 	}
 	defer func() { _ = tx.Rollback() }() // it wrote nothing
 	return look(&Ledger{id: l.id, read: statements{on: tx, dialect: l.dialect}})
+}
+
+// Latest returns the last entries of a session's chain, newest first.
+func (l *Ledger) Latest(session record.Session, count int) ([]*Stored, error) {
+	return l.collect("WHERE session = ? ORDER BY watermark DESC LIMIT ?", packSession(session), count)
+}
+
+func (l *Ledger) collect(where string, args ...any) ([]*Stored, error) {
+	var list []*Stored
+	err := l.entries(where, args, func(s *Stored) error {
+		list = append(list, s)
+		return s.Damage
+	})
+	return list, wrapRead(err)
 }

@@ -52,12 +52,14 @@ type Action struct {
 	Gated      time.Time
 	Resolution *Resolution
 	Code       Code
-	Approval   *Approval
-	Lease      *Lease
-	Operation  *Operation
-	Receipts   []*Receipt
-	Incident   *Incident
-	Payloads   Payloads
+	// Approvals are all that the ticket has been given, and Approval the one that made them enough.
+	Approvals []*Approval
+	Approval  *Approval
+	Lease     *Lease
+	Operation *Operation
+	Receipts  []*Receipt
+	Incident  *Incident
+	Payloads  Payloads
 
 	// DecidedBy is the person who denied or undid the action.
 	DecidedBy string
@@ -76,7 +78,7 @@ func (a Action) After(e *Entry, payloads Payloads) *Action {
 		a.Call = *e.Call
 	}
 	if e.Ticket != nil {
-		a.Ticket, a.PlanHash, a.Approval = e.Ticket, e.PlanHash, nil
+		a.Ticket, a.PlanHash, a.Approvals, a.Approval = e.Ticket, e.PlanHash, nil, nil
 	}
 	if e.Gate != nil {
 		a.Gate, a.Turn, a.Gated, a.Resolution = e.Gate, e.Turn, e.Time, nil
@@ -84,7 +86,12 @@ func (a Action) After(e *Entry, payloads Payloads) *Action {
 	keep(&a.TicketStatus, e.TicketStatus)
 	keep(&a.Resolution, e.Resolution)
 	keep(&a.Code, e.Code)
-	keep(&a.Approval, e.Approval)
+	if e.Approval != nil {
+		a.Approvals = append(slices.Clip(a.Approvals), e.Approval)
+		if e.Event != EventSeconded {
+			a.Approval = e.Approval
+		}
+	}
 	keep(&a.Lease, e.Lease)
 	keep(&a.Undelivered, e.Undelivered)
 	if e.Receipt != nil {
@@ -136,6 +143,14 @@ func (a *Action) Waiting() bool { return a.Status == StatusPending || a.Status =
 
 // Open reports whether the action still needs a person, a caller or its node.
 func (a *Action) Open() bool { return a.Waiting() || a.Status == StatusRunning || a.Incident != nil }
+
+// Approvers lists the people who have approved the ticket.
+func (a *Action) Approvers() (people []string) {
+	for _, approval := range a.Approvals {
+		people = append(people, Root(approval.Approver))
+	}
+	return people
+}
 
 // Overturned reports whether, after the effect was closed as failed, a late answer or a person said that it happened.
 func (a *Action) Overturned() bool {

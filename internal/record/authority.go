@@ -10,6 +10,7 @@ import (
 const (
 	KindConfig   = "config"   // name: the file; value: its version
 	KindDegraded = "degraded" // name: a Scope; value: a Stop
+	KindGrant    = "grant"    // name: the grant's id; value: a Grant
 	KindHalt     = "halt"     // name: a Scope; value: a Stop
 	KindPin      = "pin"      // name: the target; value: Pins
 	KindRevoked  = "revoked"  // name: an action whose approval was withdrawn; value: true if it was in flight

@@ -16,7 +16,7 @@ import (
 )
 
 // An encoder appends the RFC 8785 form of one Go type. Records are encoded several times in each call, so a
-// struct's keys are sorted and quoted once, when its encoder is built. That takes a quarter of the time of
+// struct's keys are sorted and quoted once, when its encoder is built. That takes about a third of the time of
 // the JSON library, which encodes all that is rare here and which a test holds these to.
 type encoder func(dst []byte, v reflect.Value) []byte
 

@@ -12,6 +12,10 @@ type Event string
 // The events.
 const (
 	EventHeld       Event = "ACTION_HELD"
+	EventShown      Event = "ACTION_PREVIEW_SHOWN"
+	EventTurnedAway Event = "APPROVAL_TURNED_AWAY"
+	EventSeconded   Event = "APPROVAL_ADDED"
+	EventReviewed   Event = "REVIEW_GIVEN"
 	EventApproved   Event = "ACTION_PREVIEW_CONFIRMED"
 	EventRejected   Event = "ACTION_PREVIEW_REJECTED"
 	EventRefused    Event = "ACTION_REFUSED"
@@ -50,6 +54,8 @@ type Entry struct {
 	Receipt    *Receipt    `json:"receipt,omitzero"`
 	Resolution *Resolution `json:"resolution,omitzero"`
 	Settings   []Setting   `json:"settings,omitempty"`
+	// Shown is the hash of the ticket whose card was shown.
+	Shown Digest `json:"shown_ticket_hash,omitzero"`
 	// Step counts the entries that changed the action. It is zero on one that only notes something about it.
 	Step         int          `json:"step,omitzero"`
 	Ticket       *Ticket      `json:"ticket,omitzero"`
@@ -66,7 +72,9 @@ type Entry struct {
 type Call struct {
 	Manifest Digest `json:"manifest"`
 	// Match is a keyed hash of principal, target, tool and arguments.
-	Match     string `json:"match,omitzero"`
+	Match string `json:"match,omitzero"`
+	// Narrowed says that a reviewer changed the arguments, and Match with them.
+	Narrowed  bool   `json:"narrowed,omitzero"`
 	Principal string `json:"principal"`
 	// Repeats is the action that this one repeats on purpose.
 	Repeats string `json:"repeats,omitzero"`

@@ -60,6 +60,7 @@ type Authorization struct {
 type Consent struct {
 	ConfirmationRequired bool      `json:"confirmation_required"`
 	StateID              string    `json:"consent_state_id"`
+	Quorum               Quorum    `json:"quorum"`
 	RevocationChecked    time.Time `json:"revocation_checked_ts"`
 	Scope                []string  `json:"scope" set:"true"`
 	ScopeChangeRequired  bool      `json:"scope_change_required"`

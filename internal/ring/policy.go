@@ -29,7 +29,7 @@ func policy(in Input) Finding {
 	case len(in.Policy.Misfits) > 0:
 		return refuse("rule_misfit", "%s; until a person corrects the config, %s is refused", in.Policy.Misfits[0], tool)
 	}
-	finding := applyRules(in)
+	finding := applyGrants(in, applyRules(in))
 	if finding.State == record.Fail || facts.Directed {
 		return finding
 	}
@@ -38,11 +38,11 @@ func policy(in Input) Finding {
 		return *overdrawn
 	}
 	if len(facts.Degraded) > 0 && facts.Effect && finding.State == record.Pass {
-		sources := finding.Sources
+		asked := applyRules(in)
 		finding = ask("degraded", fmt.Sprintf("writ is in degraded mode (%s), so every effect asks until `writ resume`", strings.Join(facts.Degraded, ", ")))
-		finding.Sources = sources
+		finding.Sources, finding.Quorum = asked.Sources, asked.Quorum
 	}
-	finding.Charges = charges
+	finding.Charges = append(finding.Charges, charges...)
 	return finding
 }
 
@@ -103,6 +103,9 @@ func citing(rules []*Rule, finding Finding) Finding {
 	for _, rule := range rules {
 		finding.Sources = append(finding.Sources, rule.ID)
 		finding.HighRisk = finding.HighRisk || rule.HighRisk
+		if finding.Quorum.People = max(finding.Quorum.People, rule.People); len(rule.Approvers) > 0 {
+			finding.Quorum.Groups = append(finding.Quorum.Groups, rule.Approvers)
+		}
 	}
 	return finding
 }

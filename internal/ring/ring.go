@@ -24,7 +24,9 @@ type Facts struct {
 	Directed    bool   `json:"directed,omitzero"`
 	Effect      bool   `json:"effect,omitzero"`
 	Fingerprint uint16 `json:"fingerprint"`
-	Halt        string `json:"halt,omitzero"`
+	// Grants are the ids of those in force for the session.
+	Grants []string `json:"grants,omitempty"`
+	Halt   string   `json:"halt,omitzero"`
 	// Incomplete is what could not be resolved while declaring the call.
 	Incomplete string `json:"incomplete,omitzero"`
 	// Lapsed says that the principal's token has expired or been revoked.
@@ -72,7 +74,10 @@ type Finding struct {
 	// Sources are the rules, or the default, that decided.
 	Sources  []string
 	HighRisk bool
+	Quorum   record.Quorum
 	Charges  []Charge
+	// NotAfter is when the grant that decided expires.
+	NotAfter time.Time
 	Delay    time.Duration
 }
 

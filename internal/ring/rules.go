@@ -32,6 +32,9 @@ type Rule struct {
 	Then     string
 	HighRisk bool
 	Reason   string
+	// Approvers are those who may approve, if not any reviewer, and People how many must.
+	Approvers []string
+	People    int
 }
 
 // Thresholds are the operating points of the drift and pace rings.
@@ -51,6 +54,8 @@ type Policy struct {
 	Schema  *schema.Schema
 	Rules   []*Rule
 	Budgets []*Budget
+	// Grants are no part of Version: giving one voids no approval.
+	Grants []*Grant
 	// Misfits are rules and budgets that do not agree with Schema. While there is one, the tool is refused.
 	Misfits []string
 	Thresholds
@@ -72,7 +77,7 @@ func (p *Policy) Seal(definition record.Digest) {
 		record.Integrity: definition,
 		record.Policy:    sum(record.Set(ids...)),
 		record.Drift:     sum(GlobalBaseline, globalMix, minimumCalls, p.ToolMix),
-		record.Oversight: sum("no_self_approval"),
+		record.Oversight: sum(ReadingTime.Milliseconds(), LongestRun, Rest.Milliseconds(), MostDecisions),
 		record.Pace:      sum(p.LoopRepeats, p.LoopGap.Milliseconds()),
 	}
 }
