@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"slices"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -99,20 +98,24 @@ var layers = append(slices.Repeat([]layer{{'\\', unescapeJSON}}, maxEscapings),
 	layer{'%', unescapeURL}, layer{'%', unescapeURL})
 
 // decode returns nil if the text has no escapes.
-func (l layer) decode(text []byte) []byte {
-	if bytes.IndexByte(text, l.lead) < 0 {
-		return nil
-	}
-	decoded := make([]byte, 0, len(text))
-	for rest := text; len(rest) > 0; {
+func (l layer) decode(text []byte) (decoded []byte) {
+	copied := 0
+	for at := 0; ; {
+		run := bytes.IndexByte(text[at:], l.lead)
+		if at += run; run < 0 {
+			break
+		}
+		if decoded == nil {
+			decoded = make([]byte, 0, len(text))
+		}
 		var used int
-		decoded, used = l.step(decoded, rest)
-		rest = rest[used:]
+		decoded, used = l.unescape(append(decoded, text[copied:at]...), text[at:])
+		copied, at = at+used, at+max(used, 1)
 	}
-	if len(decoded) == len(text) {
+	if copied == len(decoded) {
 		return nil
 	}
-	return decoded
+	return append(decoded, text[copied:]...)
 }
 
 // step decodes one escape, or the run of plain bytes before the next.
@@ -161,12 +164,14 @@ func unescapeURL(into, text []byte) ([]byte, int) {
 	return into, 0
 }
 
+var shortEscapes = [256]byte{'"': '"', '\'': '\'', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
 func unescapeJSON(into, text []byte) ([]byte, int) {
 	if len(text) < 2 {
 		return into, 0
 	}
-	if i := strings.IndexByte(`n"\/'trbf`, text[1]); i >= 0 {
-		return append(into, "\n\"\\/'\t\r\b\f"[i]), 2
+	if meant := shortEscapes[text[1]]; meant != 0 {
+		return append(into, meant), 2
 	}
 	first, ok := codeUnit(text)
 	if !ok {
