@@ -46,6 +46,9 @@ func (c *call) newPass(v *view, glance ledger.Glance) *pass {
 	if missing := p.tool.settings.Declare.Missing(); len(missing) > 0 && p.tool.manifest.HasEffect() {
 		incomplete = cmp.Or(incomplete, "the config requires "+strings.Join(missing, ", ")+" to be declared for this tool; a person has to add that under `declare:`")
 	}
+	if undo, pins := p.tool.settings.Undo, v.pins[c.target].Tools; undo != nil && !p.claimed() && len(pins) > 0 && pins[undo.Tool] == (record.Pin{}) {
+		incomplete = cmp.Or(incomplete, "the config undoes this tool with "+undo.Tool+", which its server does not have; a person has to correct that")
+	}
 	if incomplete == "" {
 		var err error
 		if p.preview, err = c.Via.Preview(c.ctx, &adapter.Call{Tool: c.listed, Arguments: c.Arguments, Origin: c.Origin}); err != nil {

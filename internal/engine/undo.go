@@ -36,11 +36,14 @@ func (e *Engine) PlanUndo(by Principal, id string) (Request, error) {
 		return Request{}, err
 	}
 	r := Request{Principal: by, Session: undoSession, undoes: a}
-	if handle := a.Receipt().RollbackHandle; handle != "" && e.Rollback != nil {
+	if handle := rollbackHandle(a); handle != "" && e.Rollback != nil {
 		r.Via, r.Tool, r.Arguments = e.Rollback, "undo", record.Canonical(map[string]any{"handle": handle})
 		return r, nil
 	}
 	recipe := e.settingsOf(a).Undo
+	if recipe == nil && changedNothing(a) {
+		return r, Errorf(ErrConflict, "action %s changed no file that writ journals, so there is nothing to undo", a.ID)
+	}
 	if recipe == nil {
 		return r, Errorf(ErrConflict, "writ does not know how to undo %s; give it an `undo:` under servers.%s.tools", a.Call.Name(), a.Call.Server)
 	}
@@ -98,7 +101,15 @@ func (e *Engine) Undoable(by Principal, session string, visit func(*record.Actio
 
 // changedNothing reports whether an action was watched, and left nothing to take back.
 func changedNothing(a *record.Action) bool {
-	return a.Ticket.Tooling.RollbackAvailable && isClosed(a) && a.Receipt().RollbackHandle == ""
+	return a.Ticket.Tooling.RollbackAvailable && isClosed(a) && rollbackHandle(a) == ""
+}
+
+// rollbackHandle falls back on the action's id, under which the journal keeps the start of a run that never answered.
+func rollbackHandle(a *record.Action) record.Nullable {
+	if r := a.Receipt(); r.RollbackHandle != "" || r.Claim != nil || !a.Ticket.Tooling.RollbackAvailable {
+		return r.RollbackHandle
+	}
+	return record.Nullable(a.ID)
 }
 
 // remainsOfUndo asks the undo recipe what a successful undo did not restore.
