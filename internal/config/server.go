@@ -36,6 +36,8 @@ type Server struct {
 
 	Name string
 	At   Position
+	// Literal says that Command came from a command line, and holds no placeholders.
+	Literal bool
 }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_-]{0,63}$`)

@@ -134,7 +134,9 @@ func (t *Tour) agrees(question string) bool {
 		t.say("%s With no terminal to ask on, the demo says yes.", question)
 		return true
 	}
-	return t.Confirm(question)
+	agreed := t.Confirm(question)
+	t.err = t.ctx.Err()
+	return agreed
 }
 
 // call makes the agent call a tool, and returns the action's id.
