@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"writ/internal/frontend/cli"
+	"writ/internal/host/sandbox"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	sandbox.Main()
+	os.Exit(cli.Main())
+}
