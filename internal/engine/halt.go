@@ -171,6 +171,6 @@ func (e *Engine) veto(ctx context.Context, by Principal, affected ledger.Filter,
 // landed lists the latest effects that are done, of those that a filter selects.
 func (e *Engine) landed(f ledger.Filter) ([]ledger.Summary, error) {
 	f.Effect, f.Status, f.Newest, f.Limit = true, record.StatusDone, true, landedShown
-	f.After = idAt(e.now().Add(-e.Config().RepeatWindow))
+	f.After = record.IDAt(e.now().Add(-e.Config().RepeatWindow))
 	return e.Ledger.List(f)
 }

@@ -10,52 +10,35 @@ import (
 	"writ/internal/record"
 )
 
-const (
-	alphabet     = "0123456789abcdefghjkmnpqrstvwxyz"
-	timeDigits   = 10
-	randomDigits = 8
-	tickBits     = 4
-	shortestID   = 4
-)
+const shortestID = 4
 
-// newID returns an id that sorts by time, and ends in random digits that serve as its short form.
+// newID returns an id that sorts after all that this node has made.
 func (e *Engine) newID() string {
-	var ticks int64
+	var micros int64
 	for last := e.lastID.Load(); ; last = e.lastID.Load() {
-		if ticks = max(last+1, e.Now().UnixMicro()>>tickBits); e.lastID.CompareAndSwap(last, ticks) {
+		if micros = max(last+record.IDTick.Microseconds(), e.Now().UnixMicro()); e.lastID.CompareAndSwap(last, micros) {
 			break
 		}
 	}
-	var random [randomDigits]byte
+	var random [record.ShortIDLength]byte
 	_, _ = rand.Read(random[:]) // it never fails
 	for i, digit := range random {
-		random[i] = alphabet[digit%32]
+		random[i] = record.IDDigits[digit%32]
 	}
-	return idPrefix(ticks) + string(random[:])
-}
-
-// idAt returns the start that ids made at a time have.
-func idAt(t time.Time) string { return idPrefix(t.UnixMicro() >> tickBits) }
-
-func idPrefix(ticks int64) string {
-	var digits [timeDigits]byte
-	for i := range digits {
-		digits[i] = alphabet[ticks>>(5*(timeDigits-1-i))&31]
-	}
-	return string(digits[:])
+	return record.IDAt(time.UnixMicro(micros)) + string(random[:])
 }
 
 // ShortID returns the form of an id that lists show.
-func ShortID(id string) string { return id[max(0, len(id)-randomDigits):] }
+func ShortID(id string) string { return record.ShortID(id) }
 
 // find loads an action by its id or the end of it. To an agent, another principal's action does not exist.
 func (e *Engine) find(by Principal, id string) (*record.Action, error) {
 	id = strings.ToLower(strings.TrimSpace(id))
 	missing := Errorf(ErrNotFound, "there is no action %.40q", id)
-	if len(id) < shortestID || strings.Trim(id, alphabet) != "" {
+	if len(id) < shortestID || strings.Trim(id, record.IDDigits) != "" {
 		return nil, missing
 	}
-	if len(id) < timeDigits+randomDigits {
+	if len(id) < record.IDLength {
 		matches, err := e.Ledger.List(by.limit(ledger.Filter{Suffix: id, Limit: 2}))
 		switch {
 		case err != nil:

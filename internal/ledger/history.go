@@ -27,11 +27,15 @@ type Stored struct {
 }
 
 func (l *Ledger) entries(where string, args []any, visit func(*Stored) error) error {
+	return l.scan("payloads", where, args, visit)
+}
+
+func (l *Ledger) scan(payloadColumn, where string, args []any, visit func(*Stored) error) error {
 	var row Stored
 	var session string
 	var stateHash, body, payloads []byte
 	into := []any{&row.Seq, &session, &row.Watermark, &row.Action, &row.Step, &stateHash, &body, &payloads}
-	return l.read.each("SELECT seq, session, watermark, action, step, state_hash, body, payloads FROM entries "+where, args, into, func() error {
+	return l.read.each("SELECT seq, session, watermark, action, step, state_hash, body, "+payloadColumn+" FROM entries "+where, args, into, func() error {
 		s := row
 		s.Session, s.StateHash, s.Entry = unpackSession(session), unpackDigest(stateHash), new(record.Entry)
 		if s.Body, s.Damage = unpackBody(body); s.Damage == nil {
@@ -120,4 +124,20 @@ func (l *Ledger) collect(where string, args ...any) ([]*Stored, error) {
 		return s.Damage
 	})
 	return list, wrapRead(err)
+}
+
+// EntriesAfter returns some entries in the order of their numbers, without their payloads. On PostgreSQL a number
+// that is missing may belong to a commit that has yet to land.
+func (l *Ledger) EntriesAfter(seq int64, count int) (list []*Stored, err error) {
+	err = l.scan("NULL", "WHERE seq > ? ORDER BY seq LIMIT ?", []any{seq, count}, func(s *Stored) error {
+		list = append(list, s)
+		return nil
+	})
+	return list, wrapRead(err)
+}
+
+// LastEntry returns the number of the newest entry. It moves with every commit.
+func (l *Ledger) LastEntry() (seq int64, err error) {
+	err = l.read.each("SELECT coalesce(max(seq), 0) FROM entries", nil, []any{&seq}, nil)
+	return seq, wrapRead(err)
 }
