@@ -23,13 +23,14 @@ var mayImport = map[string]string{
 	"ledger":   "record",
 	"config":   "record ring spelling host/egress",
 	"audit":    "record kernel ledger",
+	"index":    "record ledger",
 	"mcp":      "record",
 	"host":     "record",
 	"adapter":  "record mcp host",
 	"engine":   "record ring kernel ledger config spelling adapter.",
 	"node":     "record ledger config engine adapter host mcp",
 	"setup":    "config host",
-	"frontend": "record ring ledger config spelling audit engine node adapter host mcp setup",
+	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup",
 }
 
 var pure = strings.Fields("spelling record ring kernel")

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,9 @@ func recipeVars(a *record.Action, result jsontext.Value) expr.Vars {
 	}
 }
 
+// scrubMark starts what stands in a payload in place of a secret.
+const scrubMark = "[secret:"
+
 func stepArguments(step config.Step, vars expr.Vars) (args any, text jsontext.Value, err error) {
 	args = map[string]any{}
 	if step.Args.Expr != nil {
@@ -43,7 +47,10 @@ func stepArguments(step config.Step, vars expr.Vars) (args any, text jsontext.Va
 			return nil, nil, fmt.Errorf("work out the arguments of %s: %w", step.Tool, err)
 		}
 	}
-	return args, record.Canonical(plain(args)), nil
+	if text = record.Canonical(plain(args)); bytes.Contains(text, []byte(scrubMark)) {
+		return nil, nil, fmt.Errorf("the call to %s needs a secret that writ did not keep", step.Tool)
+	}
+	return args, text, nil
 }
 
 // plain makes a decoded value marshal with its numbers as they were spelt.
