@@ -28,7 +28,7 @@ func TestPresetsLieBeneathTheUsersTools(t *testing.T) {
 }
 
 func TestAMisspeltPresetIsAnError(t *testing.T) {
-	if _, err := Parse("writ.yaml", []byte("servers: {web: {preset: playright}}")); err == nil || !strings.Contains(err.Error(), "playwright") {
+	if _, err := Parse("writ.yaml", []byte("servers: {web: {preset: playwrght}}")); err == nil || !strings.Contains(err.Error(), "playwright") {
 		t.Errorf("got %v", err)
 	}
 }
