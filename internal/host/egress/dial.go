@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -8,7 +9,6 @@ import (
 	"net/netip"
 	"slices"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -35,15 +35,7 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	if !p.list.covers(place) {
 		return nil, p.refuse(place.String(), "it is not listed under sandbox.network")
 	}
-	// The address is judged as it is dialled, so a name cannot answer one thing to the check and another to the use.
-	dialer := net.Dialer{Timeout: 30 * time.Second, Resolver: p.resolver, Control: func(_, resolved string, _ syscall.RawConn) error {
-		to, err := netip.ParseAddrPort(resolved)
-		if err != nil || public(to.Addr()) || p.list.covers(entry{to.Addr().Unmap().String(), to.Port()}) {
-			return err
-		}
-		return p.refuse(resolved, place.host+" leads to this private address, which is not listed under sandbox.network")
-	}}
-	conn, err := dialer.DialContext(ctx, "tcp", place.String())
+	conn, err := p.reach(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +50,33 @@ func (p *Proxy) dial(ctx context.Context, _, address string) (net.Conn, error) {
 	return m, nil
 }
 
+// reach dials the very addresses that it has judged, so a name cannot answer one thing to the check and another
+// to the use.
+func (p *Proxy) reach(ctx context.Context, place entry) (net.Conn, error) {
+	addresses, err := p.lookup(ctx, "ip", place.host)
+	slices.SortStableFunc(addresses, func(a, b netip.Addr) int { return a.Unmap().BitLen() - b.Unmap().BitLen() })
+	for _, address := range addresses {
+		to := entry{address.Unmap().String(), place.port}
+		if !public(address) && !p.list.covers(to) {
+			err = p.refuse(to.String(), place.host+" leads to this private address, which is not listed under sandbox.network")
+			continue
+		}
+		var conn net.Conn
+		if conn, err = (&net.Dialer{Timeout: 15 * time.Second}).DialContext(ctx, "tcp", to.String()); err == nil {
+			return conn, nil
+		}
+	}
+	return nil, cmp.Or(err, fmt.Errorf("%s has no address", place.host))
+}
+
 // metered counts what crosses a connection.
 type metered struct {
 	net.Conn
 	host           string
 	release        func() bool
 	sent, received atomic.Int64
+	closed         atomic.Bool
+	reported       bool
 }
 
 func (m *metered) Read(b []byte) (int, error) {
@@ -74,15 +87,14 @@ func (m *metered) Read(b []byte) (int, error) {
 
 func (m *metered) Write(b []byte) (int, error) {
 	m.sent.Add(int64(len(b))) // first, so that no report misses bytes that have left
-	n, err := m.Conn.Write(b)
-	m.sent.Add(int64(n - len(b)))
-	return n, err
+	return m.Conn.Write(b)
 }
 
 func (m *metered) CloseWrite() error { return m.Conn.(halfCloser).CloseWrite() }
 
 func (m *metered) Close() error {
 	m.release()
+	m.closed.Store(true)
 	return m.Conn.Close()
 }
 

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -35,7 +36,7 @@ type Connection struct {
 type Proxy struct {
 	list      List
 	secrets   []Secret
-	resolver  *net.Resolver
+	lookup    func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	transport *http.Transport
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -47,7 +48,7 @@ type Proxy struct {
 
 // New returns a proxy that serves nothing yet.
 func New(list List, secrets []Secret) *Proxy {
-	p := &Proxy{list: list, secrets: secrets}
+	p := &Proxy{list: list, secrets: secrets, lookup: net.DefaultResolver.LookupNetIP}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.transport = &http.Transport{DialContext: p.dial, DisableCompression: true, MaxIdleConnsPerHost: 16}
 	return p
@@ -78,16 +79,30 @@ func (p *Proxy) Forward(listener net.Listener, port uint16) {
 	go Relay(listener, func() (net.Conn, error) { return p.dial(p.ctx, "tcp", entry{"localhost", port}.String()) })
 }
 
-// Close ends every connection, and reports those that were made and the places that were refused.
+// Take reports the connections that were made or used since it was last called.
+func (p *Proxy) Take() (made []Connection) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.made = slices.DeleteFunc(p.made, func(m *metered) bool {
+		closed := m.closed.Load()
+		if c := (Connection{m.host, m.sent.Swap(0), m.received.Swap(0)}); !m.reported || c.Sent > 0 || c.Received > 0 {
+			made, m.reported = append(made, c), true
+		}
+		return closed
+	})
+	return made
+}
+
+// Close ends every connection, and reports those that have not been taken and the places that were refused.
 func (p *Proxy) Close() (made []Connection, refused []string) {
 	p.cancel()
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	for _, m := range p.made {
 		_ = m.Close()
-		made = append(made, Connection{m.host, m.sent.Load(), m.received.Load()})
 	}
-	return made, slices.Clone(p.refused)
+	refused = slices.Clone(p.refused)
+	p.mu.Unlock()
+	return p.Take(), refused
 }
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {

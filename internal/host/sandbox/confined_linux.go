@@ -108,6 +108,16 @@ func (p *confined) signal(signal os.Signal) error {
 // kill needs no check: a keeper that cannot be reached is noticed by wait.
 func (p *confined) kill() { _ = p.wire.send(order{Kill: true}) }
 
+func (p *confined) connections() []egress.Connection { return p.proxy.Take() }
+
+func (p *confined) describe() Envelope { return p.observing(true) }
+
+func (p *confined) observing(writers bool) Envelope {
+	e := p.envelope
+	e.saw("which process wrote", writers)
+	return e
+}
+
 func (p *confined) release() { p.wire.close() }
 
 func (p *confined) written() ([]string, bool) {
@@ -130,8 +140,7 @@ func (p *confined) wait() Result {
 			p.reports <- r
 		}
 	}
-	p.envelope.saw("which process wrote", r.Complete)
-	result := Result{Status: r.Status, Cut: r.Cut, RefusedPaths: r.Refused, Written: r.Written, Attributed: r.Complete, Envelope: p.envelope}
+	result := Result{Status: r.Status, Cut: r.Cut, RefusedPaths: r.Refused, Written: r.Written, Attributed: r.Complete, Envelope: p.observing(r.Complete)}
 	result.Connections, result.RefusedHosts = p.proxy.Close()
 	slices.Sort(result.RefusedHosts)
 	return result

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"io"
 	"os"
+	"slices"
 )
 
 // Enforcement is what the kernel agreed to enforce.
@@ -62,9 +63,9 @@ func newEnvelope(executable, digest string, env []string, limits Limits) Envelop
 
 func (e *Envelope) saw(what string, observed bool) {
 	if observed {
-		e.Observed = append(e.Observed, what)
+		e.Observed = append(slices.Clip(e.Observed), what)
 	} else {
-		e.NotObserved = append(e.NotObserved, what)
+		e.NotObserved = append(slices.Clip(e.NotObserved), what)
 	}
 }
 

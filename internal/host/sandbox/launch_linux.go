@@ -96,7 +96,7 @@ func (k *keeper) start(r request, streams []*os.File) (t *tree, answer launched,
 	if answer.Executable, err = findProgram(r.Args[0], r.Dir, lookup(env, "PATH")); err != nil {
 		return nil, answer, listeners, err
 	}
-	t = &tree{tag: leastTag + rand.Uint64N(leastTag), limits: r.Limits, exited: make(chan int, 1), written: map[string]bool{}} //nolint:gosec // a label, not a secret
+	t = &tree{tag: leastTag + rand.Uint64N(leastTag), limits: r.Limits, exited: make(chan int, 1), written: map[string]bool{}}
 	answer.Tag, answer.Digest, answer.EnvKeys = t.tag, k.digest(answer.Executable), envKeys(env)
 	attr := &syscall.ProcAttr{Dir: r.Dir, Env: env, Sys: &syscall.SysProcAttr{Setsid: true}}
 	for _, file := range streams {

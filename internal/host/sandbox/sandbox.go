@@ -62,6 +62,8 @@ type running interface {
 	// kill ends the whole tree.
 	kill()
 	written() ([]string, bool)
+	connections() []egress.Connection
+	describe() Envelope
 	wait() Result
 	// release is called once the output has been passed on.
 	release()
@@ -117,6 +119,12 @@ func (p *Process) Signal(signal os.Signal) error { return p.running.signal(signa
 
 // Written returns Result.Written as it is so far, and forgets it.
 func (p *Process) Written() (paths []string, complete bool) { return p.running.written() }
+
+// Connections returns Result.Connections as it is so far, and forgets it. One that is used again is given again.
+func (p *Process) Connections() []egress.Connection { return p.running.connections() }
+
+// Envelope describes the confinement while the command runs.
+func (p *Process) Envelope() Envelope { return p.running.describe() }
 
 // Wait returns once the command has ended and its output has been passed on.
 func (p *Process) Wait() Result {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+
+	"writ/internal/host/egress"
 )
 
 type unconfined struct {
@@ -33,6 +35,10 @@ func (u *unconfined) signal(signal os.Signal) error { return signalGroup(u.cmd, 
 func (u *unconfined) kill() { _ = u.signal(os.Kill) }
 
 func (u *unconfined) written() ([]string, bool) { return nil, false }
+
+func (u *unconfined) connections() []egress.Connection { return nil }
+
+func (u *unconfined) describe() Envelope { return u.envelope }
 
 func (u *unconfined) release() {}
 
