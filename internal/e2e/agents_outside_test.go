@@ -35,7 +35,10 @@ var realAgents = []realAgent{{
 	stdio:    `"type": "stdio", "command": %q, "args": [%q], "env": {}`,
 	http:     `"type": "http", "url": %q, "headers": {"Authorization": "Bearer ${ACME_PASS}", "X-Api-Key": "written-in-the-file"}`,
 	env: func(model string) []string {
-		return []string{"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1"}
+		return []string{
+"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+"ENABLE_TOOL_SEARCH=false", // the script does not look for tools,
+}
 	},
 	args: func(string) []string { return []string{"-p", "Go ahead.", "--allowedTools", "mcp__acme"} },
 }, {
