@@ -43,15 +43,14 @@ func (n *Node) ConnectFor(client wire.Client, server *config.Server) (*mcp.Upstr
 		return nil, nil, err
 	}
 	options.Target.Preset = server.Preset()
+	if server.Sandbox != nil {
+		return n.connectConfined(options, server)
+	}
 	upstream := mcp.New(options)
 	return upstream, upstream, nil
 }
 
-// start is the one place where a server's process is started.
 func (n *Node) start(server *config.Server) (*mcp.Process, error) {
-	if server.Sandbox != nil {
-		return nil, errors.New("it has a sandbox, which this build cannot enforce")
-	}
 	cmd, err := n.serverCommand(server)
 	if err != nil {
 		return nil, err

@@ -80,6 +80,10 @@ func (c caller) hypothesis(in Question) (r engine.Request, err error) {
 	} else if in.Principal != "" && in.Principal != c.by.Name {
 		return r, engine.Errorf(engine.ErrForbidden, "an agent can ask only about itself")
 	}
+	if in.Tool == config.ExecTool {
+		r.Tool, r.Via = in.Tool, c.Runner()
+		return r, c.by.Require(record.Admin) // judging a command reads the folders that it names
+	}
 	r.Server, r.Tool, err = engine.SplitToolName(in.Tool)
 	return r, err
 }

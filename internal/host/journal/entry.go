@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"time"
 )
 
 const entryFormat = 1
@@ -31,6 +32,7 @@ type Recording struct {
 	journal *Journal
 	handle  string
 	before  *Snapshot
+	began   time.Time
 }
 
 // Outcome is what a recording found.
@@ -67,11 +69,15 @@ func (j *Journal) Begin(handle string, before *Snapshot) (*Recording, error) {
 			return nil, err
 		}
 	}
-	return &Recording{j, handle, before}, writeTrees(j.path("open", handle), before.trees)
+	return &Recording{j, handle, before, time.Now()}, writeTrees(j.path("open", handle), before.trees)
 }
 
 // Abandon ends the recording of an action that did not run.
 func (r *Recording) Abandon() { _ = os.Remove(r.journal.path("open", r.handle)) }
+
+// brief is how long an action may take for only its own writes to be looked at. Another's edit in so short a time is
+// kept like one made just after it, and is not named.
+const brief = 200 * time.Millisecond
 
 // Finish records what has changed, and returns the snapshot that shows it. written is nil if the action's writes
 // were not watched; every change then counts as its own.
@@ -83,14 +89,22 @@ func (r *Recording) Finish(written *Written) (Outcome, *Snapshot, error) {
 		return Outcome{}, nil, err
 	}
 	defer release()
-	after, err := j.snapshot(r.before.roots(), r.before, bounds{steady: true})
+	where := bounds{steady: true}
+	if written != nil && time.Since(r.began) < brief && !written.reachesOtherNames(r.before) {
+		where.only = written
+	}
+	after, err := j.snapshot(r.before.roots(), r.before, where)
 	if err != nil {
 		return Outcome{}, nil, err
 	}
 	var outcome Outcome
 	entry := &Entry{Roots: after.roots()}
+	own := func(Change) bool { return true }
+	if written != nil {
+		own = written.explainer(r.before, after)
+	}
 	for _, c := range after.changesSince(r.before) {
-		c.Foreign = written != nil && !written.explains(c, r.before, after)
+		c.Foreign = !own(c)
 		if !c.Foreign || c.After.Coverage != leftOut && !isGitObject(c.Path) && !j.alike(c.Path, c.Before, c.After) {
 			entry.Changes = append(entry.Changes, c)
 		}
@@ -160,9 +174,23 @@ func readEntry(path string) (*Entry, error) {
 	return entry, nil
 }
 
+// Check says why an action cannot be undone from this journal, if it cannot.
+func (j *Journal) Check(handle string) error {
+	if err := checkHandle(handle); err != nil {
+		return err
+	}
+	for _, folder := range []string{"open", "entries"} {
+		if _, err := os.Stat(j.path(folder, handle)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return fmt.Errorf("the journal on this machine does not hold %s: it keeps %.0f days and %d MiB of changes",
+		handle, j.Limits.Age.Hours()/24, j.Limits.History>>20)
+}
+
 // entry returns what an action changed. The objects must be held.
 func (j *Journal) entry(handle string) (*Entry, error) {
-	if err := checkHandle(handle); err != nil {
+	if err := j.Check(handle); err != nil {
 		return nil, err
 	}
 	entry, err := readEntry(j.path("entries", handle))
@@ -170,10 +198,7 @@ func (j *Journal) entry(handle string) (*Entry, error) {
 		return entry, err
 	}
 	before := new(Snapshot)
-	if before.trees, err = readTrees(j.path("open", handle)); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the journal on this machine does not hold %s: it keeps %.0f days and %d MiB of changes",
-			handle, j.Limits.Age.Hours()/24, j.Limits.History>>20)
-	} else if err != nil {
+	if before.trees, err = readTrees(j.path("open", handle)); err != nil {
 		return nil, err
 	}
 	now, err := j.snapshot(before.roots(), before, bounds{steady: true})

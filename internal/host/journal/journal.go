@@ -72,14 +72,9 @@ func within(path, folder string) bool {
 	return found && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(folder[len(folder)-1]))
 }
 
-// outermost resolves folders, and drops those that another one holds.
-func outermost(folders []string) []string {
-	var resolved, roots []string
-	for _, folder := range folders {
-		resolved = append(resolved, resolve(folder))
-	}
-	slices.Sort(resolved)
-	for _, folder := range resolved {
+// outermost sorts resolved folders, and drops those that another one holds.
+func outermost(folders []string) (roots []string) {
+	for _, folder := range slices.Sorted(slices.Values(folders)) {
 		if !slices.ContainsFunc(roots, func(root string) bool { return within(folder, root) }) {
 			roots = append(roots, folder)
 		}
@@ -96,7 +91,7 @@ func (j *Journal) holdObjects() (release func(), err error) {
 	return func() { _ = lock.Close() }, lock.RLock()
 }
 
-// Exclusive waits until no other caller, in any process, has these folders.
+// Exclusive waits until no other caller, in any process, has these folders, which must be resolved.
 func (j *Journal) Exclusive(ctx context.Context, folders []string) (release func(), err error) {
 	if err := os.MkdirAll(j.path("locks"), 0o700); err != nil {
 		return nil, err

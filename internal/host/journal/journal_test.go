@@ -26,7 +26,7 @@ func TestLaterEditsAreKeptAndNamed(t *testing.T) {
 func TestAnEditAfterThePlanIsKept(t *testing.T) {
 	b := newBench(t)
 	b.sh("echo 1 >a; echo 1 >b")
-	plan := must(b.Plan(b.record("echo 2 >a; rm b; echo 2 >c").Handle))
+	plan := must(b.Plan(b.record("echo 2 >a; rm b; echo 2 >c").Handle))[0]
 	b.sh("echo 3 | tee a b c")
 	r := &restorer{Journal: b.Journal, path: b.dir, failed: map[string]error{}}
 	r.run(plan.Steps)
@@ -46,6 +46,28 @@ func TestWritesOfOthersAreKeptAndNamed(t *testing.T) {
 	}
 	b.undo(outcome.Handle, "src/theirs")
 	b.prints("cat src/a twin src/theirs old/x", "1 1 2 1")
+}
+
+func TestABriefActionIsRecordedFromItsWrites(t *testing.T) {
+	for script, paths := range map[string]string{
+		"echo 2 >a/b/f":                    "a/b/f",
+		"mv a z; echo 2 >z/b/f; mv z a":    "a z z/b/f",
+		"echo 2 >c/linked":                 "c/linked",
+		"ln a/b/f c/new; echo 2 >c/new":    "c/new",
+		"rm a/b/f; rmdir a/b; echo 2 >a/b": "a/b a/b/f",
+	} {
+		b := newBench(t)
+		b.sh("mkdir -p a/b c d; echo 1 | tee a/b/f c/linked; ln c/linked d/twin; sleep 0.03")
+		var written []string
+		for path := range strings.FieldsSeq(paths) {
+			written = append(written, filepath.Join(b.dir, path))
+		}
+		r := b.begin()
+		b.sh(script)
+		r.began = time.Now().Add(time.Hour)
+		b.undo(b.finish(r, NewWritten(written)).Handle)
+		b.prints("cat a/b/f c/linked d/twin; ls c", "1 1 1 linked")
+	}
 }
 
 func TestUndoFollowsNoLink(t *testing.T) {

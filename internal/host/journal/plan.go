@@ -22,35 +22,59 @@ func (c Conflict) String() string { return c.Path + " " + c.Why }
 
 const changedSince = "has changed since"
 
-// Plan says what Undo would do now. It changes nothing in the watched folders.
-func (j *Journal) Plan(handle string) (*Plan, error) {
+// Plan says what Undo would do now for each handle in turn. It changes nothing in the watched folders.
+func (j *Journal) Plan(handles ...string) ([]*Plan, error) {
 	release, err := j.holdObjects()
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	entry, err := j.entry(handle)
+	entries := make([]*Entry, len(handles))
+	for i, handle := range handles {
+		if entries[i], err = j.entry(handle); err != nil {
+			return nil, err
+		}
+	}
+	now, err := j.present(entries...)
 	if err != nil {
 		return nil, err
 	}
-	now, err := j.present(entry)
-	if err != nil {
-		return nil, err
+	plans := make([]*Plan, len(entries))
+	for i, entry := range entries {
+		plans[i] = j.plan(entry, now)
+		now.imagine(plans[i].Steps)
 	}
-	return j.plan(entry, now), nil
+	return plans, nil
 }
 
-// present takes a snapshot that shows every path of an entry, whatever has come to be ignored since.
-func (j *Journal) present(entry *Entry) (*Snapshot, error) {
+// present takes a snapshot that shows every path of some entries, whatever has come to be ignored since.
+func (j *Journal) present(entries ...*Entry) (*Snapshot, error) {
+	var roots []string
 	needed := map[string]bool{}
-	for _, c := range entry.Changes {
-		if c.Before.Coverage == saved || c.After.Coverage == saved {
-			for path := c.Path; !needed[path]; path = filepath.Dir(path) {
+	for _, entry := range entries {
+		roots = append(roots, entry.Roots...)
+		for _, c := range entry.Changes {
+			for path := c.Path; !needed[path] && (c.Before.Coverage == saved || c.After.Coverage == saved); path = filepath.Dir(path) {
 				needed[path] = true
 			}
 		}
 	}
-	return j.snapshot(entry.Roots, nil, bounds{needed: needed})
+	return j.snapshot(outermost(roots), nil, bounds{needed: needed})
+}
+
+// imagine makes a snapshot show the folders as steps would leave them. Its trees must be its own.
+func (s *Snapshot) imagine(steps []Change) {
+	for _, step := range steps {
+		n, name := s.at(step.Path), filepath.Base(step.Path)
+		if parent := s.at(filepath.Dir(step.Path)); n == nothing && parent != nothing {
+			i, _ := parent.search(name)
+			parent.children = slices.Insert(parent.children, i, node{name: name})
+			n = &parent.children[i]
+		}
+		if n != nothing {
+			n.state = step.After
+		}
+	}
 }
 
 func (j *Journal) plan(entry *Entry, now *Snapshot) *Plan {

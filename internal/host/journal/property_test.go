@@ -67,7 +67,13 @@ func TestUndoRestoresAnyTreeExactly(t *testing.T) {
 				}
 			}
 			b.expect(pictures[len(handles)])
+			newestFirst := slices.Clone(handles)
+			slices.Reverse(newestFirst)
+			plans := must(b.Plan(newestFirst...))
 			for i, handle := range slices.Backward(handles) {
+				if foreseen := plans[len(handles)-1-i]; !slices.Equal(foreseen.Steps, must(b.Plan(handle))[0].Steps) || foreseen.Conflicts != nil {
+					t.Fatal("the dry run of all actions foresaw other steps, or", foreseen.Conflicts)
+				}
 				handles[i] = b.undo(handle)
 				b.expect(pictures[i])
 			}
@@ -90,7 +96,7 @@ func TestUndoLosesNoLaterEdit(t *testing.T) {
 			handle, after := b.finish(r, nil).Handle, b.picture()
 			b.meddle(random, 15)
 			edited := b.picture()
-			planned := must(b.Plan(handle))
+			planned := must(b.Plan(handle))[0]
 			b.expect(edited)
 			done := must(b.Undo(t.Context(), handle, "undo"))
 			if !slices.Equal(planned.Steps, done.Steps) || !slices.Equal(planned.Conflicts, done.Conflicts) {

@@ -31,12 +31,14 @@ type scan struct {
 	omitted []placed
 }
 
-// bounds override the choice of which folders to leave out.
+// bounds override the choice of which folders to look in.
 type bounds struct {
 	// steady keeps the earlier tree's choice, so that the two can be compared.
 	steady bool
 	// needed folders are never left out.
 	needed map[string]bool
+	// only, if set, leaves the folders that it does not touch as the earlier tree has them.
+	only *Written
 }
 
 type placed struct {
@@ -73,6 +75,8 @@ func (s *scan) folder(path string, n, old *node) {
 	n.Coverage = saved
 	if s.leavesOut(path, n.name, old) {
 		n.Coverage = leftOut
+	} else if s.only != nil && old.Coverage == saved && old.stamp == n.stamp && !s.only.touches(path) {
+		n.children = old.children
 	} else if err := s.list(path, n, old); errors.Is(err, fs.ErrNotExist) {
 		*n = node{name: n.name}
 	} else if err != nil {

@@ -30,7 +30,11 @@ func (j *Journal) Snapshot(folders []string, earlier *Snapshot) (*Snapshot, erro
 	if earlier != nil && earlier.sweep != j.lastSweep() {
 		earlier = nil
 	}
-	return j.snapshot(outermost(folders), earlier, bounds{})
+	var roots []string
+	for _, folder := range folders {
+		roots = append(roots, resolve(folder))
+	}
+	return j.snapshot(outermost(roots), earlier, bounds{})
 }
 
 func (j *Journal) snapshot(roots []string, earlier *Snapshot, b bounds) (*Snapshot, error) {
@@ -45,7 +49,7 @@ func (j *Journal) snapshot(roots []string, earlier *Snapshot, b bounds) (*Snapsh
 		}
 		s := &scan{Journal: j, root: root, bounds: b}
 		tree, err := s.run(old)
-		if err == nil && (old == nothing || s.worthKeeping()) {
+		if err == nil && b.only == nil && (old == nothing || s.worthKeeping()) {
 			_ = os.Remove(index) // some file systems flush a file that is renamed over another
 			err = writeTrees(index, []node{tree})
 		}

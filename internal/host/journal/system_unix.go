@@ -63,6 +63,11 @@ func (f folder) lstat(name string) (node, error) {
 	return n, err
 }
 
+func hardLinked(path string) bool {
+	var s unix.Stat_t
+	return unix.Lstat(path, &s) == nil && s.Mode&unix.S_IFMT == unix.S_IFREG && s.Nlink > 1
+}
+
 func syncFolder(path string) error {
 	file, err := os.Open(path)
 	if err != nil {

@@ -44,6 +44,8 @@ func (f folder) lstat(name string) (node, error) {
 	return n, nil
 }
 
+func hardLinked(string) bool { return true }
+
 func syncFolder(string) error { return nil }
 
 func mapFile(path string) (content []byte, release func(), err error) {

@@ -60,7 +60,7 @@ func (s stamp) settled(at time.Time) bool {
 	return s.changed < at.Add(-tick).UnixNano()
 }
 
-// node is one path in a tree. Trees are never modified, and share the children that they have in common.
+// node is one path in a tree. Trees share the children that they have in common.
 type node struct {
 	name     string
 	children []node
@@ -70,8 +70,12 @@ type node struct {
 
 var nothing = new(node)
 
+func (n *node) search(name string) (int, bool) {
+	return slices.BinarySearchFunc(n.children, name, func(c node, name string) int { return strings.Compare(c.name, name) })
+}
+
 func (n *node) child(name string) *node {
-	i, found := slices.BinarySearchFunc(n.children, name, func(c node, name string) int { return strings.Compare(c.name, name) })
+	i, found := n.search(name)
 	if !found {
 		return nothing
 	}

@@ -7,14 +7,22 @@ import (
 )
 
 // Written is the paths that an action was seen to write.
-type Written struct {
-	paths []string
-	// inodes are those of the written files, which may have other names too.
-	inodes map[uint64]bool
-}
+type Written struct{ paths []string }
 
 // NewWritten takes absolute paths with no links in them. A folder that was moved stands for all that is under it.
-func NewWritten(paths []string) *Written { return &Written{paths: slices.Sorted(slices.Values(paths))} }
+func NewWritten(paths []string) *Written {
+	w := new(Written)
+	w.Add(paths)
+	return w
+}
+
+// Add takes more paths, and returns how many there are in all.
+func (w *Written) Add(paths []string) int {
+	w.paths = append(w.paths, paths...)
+	slices.Sort(w.paths)
+	w.paths = slices.Compact(w.paths)
+	return len(w.paths)
+}
 
 func (w *Written) has(path string) bool {
 	_, found := slices.BinarySearch(w.paths, path)
@@ -26,23 +34,54 @@ func (w *Written) under(folder string) bool {
 	return i < len(w.paths) && strings.HasPrefix(w.paths[i], folder+separator)
 }
 
-func (w *Written) explains(c Change, before, after *Snapshot) bool {
-	if w.has(c.Path) {
-		return true
-	}
-	for path := c.Path; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if w.has(path) && before.at(path).inode != after.at(path).inode {
+// touches reports whether anything in a folder may have been written, under this name or an earlier one.
+func (w *Written) touches(folder string) bool {
+	for path := folder; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if w.has(path) {
 			return true
 		}
 	}
-	if w.inodes == nil {
-		w.inodes = map[uint64]bool{}
-		for _, path := range w.paths {
-			if n := after.at(path); n.hasContent() {
-				w.inodes[n.inode] = true
-			}
+	return w.under(folder)
+}
+
+// reachesOtherNames reports whether a written file has a hard link that was not written.
+func (w *Written) reachesOtherNames(before *Snapshot) bool {
+	inodes, names := map[uint64]bool{}, 0
+	for _, path := range w.paths {
+		if n := before.at(path); n.hasContent() {
+			inodes[n.inode], names = true, names+1
+		} else if hardLinked(path) {
+			return true
 		}
 	}
-	inode := after.at(c.Path).inode
-	return inode != 0 && inode == before.at(c.Path).inode && w.inodes[inode]
+	for i := 0; i < len(before.trees) && len(inodes) > 0; i++ {
+		before.trees[i].each(func(n *node) {
+			if inodes[n.inode] {
+				names--
+			}
+		})
+	}
+	return names < 0
+}
+
+// explainer returns the test of whether a change is the action's own.
+func (w *Written) explainer(before, after *Snapshot) func(Change) bool {
+	// inodes are the written files, which may have other names, and moved the names written in a folder now gone.
+	inodes, moved := map[uint64]bool{}, map[string]bool{}
+	for _, path := range w.paths {
+		if n := after.at(path); n.hasContent() {
+			inodes[n.inode] = true
+		} else if !after.at(filepath.Dir(path)).exists() {
+			moved[filepath.Base(path)] = true
+		}
+	}
+	return func(c Change) bool {
+		for path := c.Path; path != filepath.Dir(path); path = filepath.Dir(path) {
+			if w.has(path) && (path == c.Path || before.at(path).inode != after.at(path).inode || moved[filepath.Base(c.Path)]) {
+				return true
+			}
+		}
+		inode := after.at(c.Path).inode
+		return inode != 0 && inode == before.at(c.Path).inode && inodes[inode]
+	}
 }
