@@ -43,7 +43,7 @@ func (c *Config) Uses() []Use {
 func (t Template) uses(label string) (uses []Use) {
 	text := string(t)
 	places := placeholder.FindAllStringSubmatchIndex(text, -1)
-	if places == nil {
+	if places == nil && text != "" {
 		return []Use{{Label: label, Literal: text}}
 	}
 	for _, at := range places {

@@ -153,8 +153,9 @@ func (k *knowledge) readConfig() {
 	}
 	for _, name := range own {
 		k.withheld[name] = true
-		value := os.Getenv(name)
-		k.keep(name, value, secret.NamesCredential(name) && secret.IsCredential(value, name))
+		if value := os.Getenv(name); value != "" {
+			k.keep(name, value, secret.NamesCredential(name) && secret.IsCredential(value, name))
+		}
 	}
 	for _, use := range k.config.Uses() {
 		if use.Variable == "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"writ/internal/demo"
+	"writ/internal/frontend/demo"
 )
 
 func init() { register(demoCommand) }

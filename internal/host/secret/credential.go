@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // minGuessed is the length under which a value is not taken for a credential on the strength of a name.
@@ -15,20 +16,25 @@ import (
 const minGuessed = 8
 
 var (
-	credentialName = regexp.MustCompile(`(?i)(token|secret|passw(or)?d|passphrase|credentials?|authorization|cookie|signature|(api|access|private|secret|account)key|(^|[^a-z])(key|pat|pass|auth|bearer|sig|jwt))([^a-z]|$)`)
-	harmlessName   = regexp.MustCompile(`(?i)(^|[^a-z])(file|path|dir|folder|home|root|url|uri|endpoint|host|domain|id|name|user|username|email|type|mode|method|provider|header|prefix|scopes?|region|sha|commit|version)$`)
+	credentialName = lazily(`(?i)(token|secret|passw(or)?d|passphrase|credentials?|authorization|cookie|signature|(api|access|private|secret|account)key|(^|[^a-z])(key|pat|pass|auth|bearer|sig|jwt))([^a-z]|$)`)
+	harmlessName   = lazily(`(?i)(^|[^a-z])(file|path|dir|folder|home|root|url|uri|endpoint|host|domain|id|name|user|username|email|type|mode|method|provider|header|prefix|scopes?|region|sha|commit|version)$`)
 
 	// named matches `name=value` in a query or a connection string, and `"name": "value"` in JSON.
-	named    = regexp.MustCompile(`([\w.-]+)=([^&;\s"']+)|"([\w.-]+)"\s*:\s*"([^"\\]+)"`)
-	password = regexp.MustCompile(`://([^/:@\s]*):([^/\s]+)@`)
-	scheme   = regexp.MustCompile(`^(?i:(bearer|basic|token|bot|apikey)) +(\S+)$`)
-	keyLine  = regexp.MustCompile(`[A-Za-z0-9+/]{64,}`)
-	longRun  = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+	named    = lazily(`([\w.-]+)=([^&;\s"']+)|"([\w.-]+)"\s*:\s*"([^"\\]+)"`)
+	password = lazily(`://([^/:@\s]*):([^/\s]+)@`)
+	scheme   = lazily(`^(?i:(bearer|basic|token|bot|apikey)) +(\S+)$`)
+	keyLine  = lazily(`[A-Za-z0-9+/]{64,}`)
+	longRun  = lazily(`[A-Za-z0-9]{20,}`)
 )
+
+// lazily keeps compiling out of the start of every command.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // NamesCredential reports whether a variable, header or flag is called as credentials are.
 func NamesCredential(name string) bool {
-	return credentialName.MatchString(name) && !harmlessName.MatchString(name)
+	return credentialName().MatchString(name) && !harmlessName().MatchString(name)
 }
 
 // IsCredential judges a value that nobody declared a secret, by the names that it goes under and by its look.
@@ -39,8 +45,8 @@ func IsCredential(value string, names ...string) bool {
 	if slices.ContainsFunc(names, NamesCredential) {
 		return true
 	}
-	return !slices.ContainsFunc(names, harmlessName.MatchString) && !filepath.IsAbs(value) &&
-		slices.ContainsFunc(longRun.FindAllString(value, -1), looksRandom)
+	return !slices.ContainsFunc(names, harmlessName().MatchString) && !filepath.IsAbs(value) &&
+		slices.ContainsFunc(longRun().FindAllString(value, -1), looksRandom)
 }
 
 func looksRandom(run string) bool {
@@ -58,7 +64,7 @@ func Within(value string) (parts []string) {
 			}
 		}
 	}
-	if match := scheme.FindStringSubmatch(value); match != nil {
+	if match := scheme().FindStringSubmatch(value); match != nil {
 		add(match[2])
 		if pair, err := base64.StdEncoding.DecodeString(match[2]); err == nil && strings.EqualFold(match[1], "basic") {
 			_, word, _ := strings.Cut(string(pair), ":")
@@ -66,16 +72,16 @@ func Within(value string) (parts []string) {
 		}
 	}
 	// The password in postgres:postgres@ is no secret, and it is a word that results are full of.
-	if match := password.FindStringSubmatch(value); match != nil && match[2] != match[1] {
+	if match := password().FindStringSubmatch(value); match != nil && match[2] != match[1] {
 		add(match[2])
 	}
-	for _, match := range named.FindAllStringSubmatch(value, -1) {
+	for _, match := range named().FindAllStringSubmatch(value, -1) {
 		if part := match[2] + match[4]; NamesCredential(match[1]+match[3]) && IsCredential(part, match[1]+match[3]) {
 			add(part)
 		}
 	}
 	if strings.Contains(value, "PRIVATE KEY-----") {
-		parts = append(parts, keyLine.FindAllString(strings.ReplaceAll(value, `\n`, "\n"), -1)...)
+		parts = append(parts, keyLine().FindAllString(strings.ReplaceAll(value, `\n`, "\n"), -1)...)
 	}
 	return parts
 }
