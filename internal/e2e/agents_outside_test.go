@@ -36,9 +36,9 @@ var realAgents = []realAgent{{
 	http:     `"type": "http", "url": %q, "headers": {"Authorization": "Bearer ${ACME_PASS}", "X-Api-Key": "written-in-the-file"}`,
 	env: func(model string) []string {
 		return []string{
-"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
-"ENABLE_TOOL_SEARCH=false", // the script does not look for tools,
-}
+			"ANTHROPIC_BASE_URL=" + model, "ANTHROPIC_API_KEY=dummy", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_AUTOUPDATER=1",
+			"ENABLE_TOOL_SEARCH=false", // the script does not look for tools,
+		}
 	},
 	args: func(string) []string { return []string{"-p", "Go ahead.", "--allowedTools", "mcp__acme"} },
 }, {
@@ -64,7 +64,9 @@ var realAgents = []realAgent{{
 	env: func(model string) []string {
 		return []string{"GOOGLE_GEMINI_BASE_URL=" + model, "GEMINI_API_KEY=dummy", "GEMINI_CLI_TRUST_WORKSPACE=true"}
 	},
-	args: func(string) []string { return []string{"--approval-mode", "yolo", "-m", "gemini-2.5-pro", "-p", "Go ahead."} },
+	args: func(string) []string {
+		return []string{"--approval-mode", "yolo", "-m", "gemini-2.5-pro", "-p", "Go ahead."}
+	},
 }}
 
 // start returns once the agent is running. wait fails the test unless it then finishes.
