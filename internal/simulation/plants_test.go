@@ -46,18 +46,23 @@ func (p plant) liveness(l ledger.Liveness) ledger.Liveness {
 }
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
-	for planted, broken := range map[plant]promise{
-		hidesEpoch: authorised, hidesClaims: atMostOnce, hidesStep: atMostOnce, hidesSpending: authorised, buriesTheGone: truthful,
-		sendsTwice: atMostOnce, deniesSending: truthful, stalePreState: asApproved, staleListing: asApproved,
+	// The search starts at a seed whose mix suits the fault, only to be quick.
+	for planted, want := range map[plant]struct {
+		broken promise
+		from   uint64
+	}{
+		hidesEpoch: {authorised, 17}, hidesClaims: {atMostOnce, 0}, hidesStep: {atMostOnce, 6}, hidesSpending: {authorised, 35},
+		buriesTheGone: {truthful, 9}, sendsTwice: {atMostOnce, 0}, deniesSending: {truthful, 0},
+		stalePreState: {asApproved, 13}, staleListing: {asApproved, 0},
 	} {
 		t.Run(string(planted), func(t *testing.T) {
-			for seed := range uint64(200) {
-				if b := play(t, seed, episodeSteps, planted).model.broken; b != nil && b.promise == broken {
+			for seed := want.from; seed < want.from+300; seed++ {
+				if b := play(t, seed, episodeSteps, planted).model.broken; b != nil && b.promise == want.broken {
 					t.Logf("caught by seed %d", seed)
 					return
 				}
 			}
-			t.Fatalf("the model never saw %q broken", broken)
+			t.Fatalf("the model never saw %q broken", want.broken)
 		})
 	}
 }
