@@ -48,8 +48,8 @@ type Answer struct {
 
 func (c caller) answer(r engine.Result, err error) (Answer, error) {
 	action, err := c.describe(r.Action, err)
-	if action.Result = r.Result; r.Proceed {
-		r.Notice = ""
+	if action.Result = r.Result; r.Proceed || r.Status == engine.Replayed {
+		r.Notice = "" // it speaks of writ_repeat or of another caller's run, and the flags say it all
 	}
 	return Answer{action, r.Proceed, r.Status == engine.Replayed, r.Status, r.Notice}, err
 }

@@ -1,10 +1,14 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"writ/internal/config"
 	"writ/internal/frontend/api"
 	"writ/internal/record"
 )
@@ -33,14 +37,35 @@ func haltCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "halt", Short: "Refuse every call, and cancel those in flight", Args: takes(0, 0)}
 	scopeFlags(cmd, &in.Scope)
 	cmd.Flags().StringVar(&in.Reason, "reason", "", "why; agents are told")
-	return a.onAPI(cmd, func(r run) error {
+	return a.despiteBrokenConfig(a.onAPI(cmd, func(r run) error {
 		veto, err := api.Halt.Do(r.ctx, r.client, in)
 		if err == nil && !r.data(veto) {
 			r.line("Halted %s, until `writ resume`.", scopeName(*veto.Halted))
 			r.veto(veto)
 		}
 		return err
-	})
+	}))
+}
+
+// despiteBrokenConfig falls back on the ledger in writ's home, so that a typo cannot disable the emergency stop.
+func (a *app) despiteBrokenConfig(cmd *cobra.Command) *cobra.Command {
+	usual := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		broken := usual(cmd, args)
+		home, err := config.Home()
+		if err != nil || !errors.As(broken, new(*config.Error)) {
+			return broken
+		}
+		ledger := filepath.Join(home, "ledger.db")
+		if _, err := os.Stat(ledger); err != nil {
+			return broken
+		}
+		note(cmd, "%v", broken)
+		note(cmd, "the config is broken, so this goes to %s; if the config names another store, that is NOT halted", ledger)
+		a.configFile = os.DevNull
+		return usual(cmd, args)
+	}
+	return cmd
 }
 
 func (p *printer) veto(v api.Veto) {

@@ -25,6 +25,9 @@ const (
 	exitUsage  = 2
 )
 
+// gcPercent spends memory on speed: the live heap is small, so by default it would be collected very often.
+const gcPercent = 400
+
 // app is what commands share.
 type app struct {
 	configFile string
@@ -80,6 +83,9 @@ func version() string {
 // Main runs the command line, and returns the exit status.
 func Main() int {
 	a := new(app)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	log.SetFlags(0)
 	log.SetOutput(a) // slog's default handler writes here too
 	root := &cobra.Command{

@@ -50,7 +50,7 @@ func visible(text string) string {
 func visibleLines(message string) string {
 	lines := strings.Split(strings.TrimRight(message, "\n"), "\n")
 	for i, line := range lines {
-		lines[i] = visible(strings.TrimLeft(line, "\t"))
+		lines[i] = visible(strings.ReplaceAll(line, "\t", "  "))
 	}
 	return strings.Join(lines, "\n  ")
 }

@@ -30,7 +30,7 @@ func tokenCreateCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().StringVar((*string)(&in.Role), "role", string(record.Agent), "agent, reviewer, auditor or admin")
 	cmd.Flags().Var(&lifetime, "expires", "its lifetime, such as 12h or 30d (default: until it is revoked)")
-	cmd.Flags().StringSliceVar(&in.Tools, "tools", nil, "the only tools that it covers, as `globs` over SERVER.TOOL")
+	cmd.Flags().StringArrayVar(&in.Tools, "tools", nil, "cover only the tools that match a `glob` over SERVER.TOOL; give it once for each")
 	return a.onAPI(cmd, func(r run) error {
 		if err := r.refuseBorrowedAuthority(); err != nil {
 			return err
