@@ -290,3 +290,15 @@ func TestCommandsVerifyNamesDamage(t *testing.T) {
 	}
 	u.apiExpect(1, apiArgs("verify"), "does not verify")
 }
+
+func TestCommandsApproveHighRiskWithTwoPeople(t *testing.T) {
+	u := newUser(t, "rules: [{tool: bank.pay, then: ask, risk: high, people: 2}]")
+	s, agent := u.serveAPI(), u.apiToken("bot")
+	id := s.claim(agent, "k", "bank.pay", `{}`).ID
+	u.apiExpect(0, apiArgs("pending"), "HIGH", "2 people")
+	approve := []string{"approve", id, "--reason", "it matches invoice 4471 from the supplier", "--confirm", "bank.pay"}
+	u.apiExpect(1, approve[:4])
+	u.apiExpect(0, approve, "still waits for another person")
+	s.holder(u.apiToken("second", "--role", "reviewer")).apiExpect(0, approve, "Approved.", "by second")
+	s.perform(agent, "k", "bank.pay", `{}`)
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"writ/internal/kernel"
 	"writ/internal/ledger"
 	"writ/internal/record"
 )
@@ -54,6 +55,8 @@ type Action struct {
 	Operation  *record.Operation  `json:"operation"`
 	Receipts   []*record.Receipt  `json:"receipts"`
 	Approval   *record.Approval   `json:"approval"`
+	Approvals  []*record.Approval `json:"approvals" jsonschema:"all that were given; approval is the one that made them enough"`
+	HighRisk   bool               `json:"high_risk"`
 	Incident   *record.Incident   `json:"incident"`
 
 	Target   string                    `json:"target"`
@@ -81,9 +84,9 @@ func (c caller) describe(a *record.Action, err error) (Action, error) {
 	action := Action{
 		Line: lineOf(ledger.Summarise(a)), Arguments: a.Payload(record.PayloadArguments), Reasons: a.Texts(record.PayloadReasons),
 		Ticket: a.WholeTicket(), Gate: a.Gate, Resolution: a.Resolution, Plan: a.Plan(), PlanHash: a.PlanHash,
-		Operation: a.Operation, Receipts: a.Receipts, Approval: a.Approval, Incident: a.Incident,
+		Operation: a.Operation, Receipts: a.Receipts, Approval: a.Approval, Approvals: a.Approvals, Incident: a.Incident,
 		Target: a.Call.Target, Code: a.Code, Result: a.Payload(record.PayloadResult), Remains: a.Texts(record.PayloadRemains),
-		Undoes: a.Call.Undoes, Undos: a.Undos, Evidence: map[string]jsontext.Value{},
+		HighRisk: a.Ticket != nil && kernel.IsHighRisk(a.Ticket), Undoes: a.Call.Undoes, Undos: a.Undos, Evidence: map[string]jsontext.Value{},
 	}
 	if a.Status == record.StatusRunning && a.Lease != nil {
 		action.Deadline = a.Lease.Deadline

@@ -152,7 +152,7 @@ func TestTheDescriptionFitsTheHandlers(t *testing.T) {
 
 	slow, paid, approved, denied := claim("bank.slow"), claim("bank.pay"), claim("mail.send"), claim("mail.forward")
 	must(Report.Do(ctx, agent, Outcome{Ref: paid, OK: new(true), Result: jsontext.Value(`"paid"`)}))
-	must(Pending.Do(ctx, admin, Cursor{}))
+	must(Pending.Do(ctx, admin, Position{}))
 	must(Approve.Do(ctx, admin, Decision{Ref: approved, Reason: "fine"}))
 	must(Deny.Do(ctx, admin, Decision{Ref: denied}))
 	must(Revoke.Do(ctx, admin, Revocation{ID: approved.ID}))

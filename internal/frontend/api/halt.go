@@ -81,12 +81,12 @@ var Stops = declare(route{"stops", "GET", "/v1/halt", everyone, "List the halts 
 
 // Revocation names what to withdraw.
 type Revocation struct {
-	ID     string `json:"id" jsonschema:"a token's id or name, or an approved action's id"`
+	ID     string `json:"id" jsonschema:"a token's id or name, a grant's id, or an approved action's id"`
 	Reason string `json:"reason,omitzero"`
 }
 
-// Revoke withdraws a token or an approval.
-var Revoke = declare(route{"revoke", "POST", "/v1/revoke", actors, "Withdraw a token or an approval, and cancel what runs on it"},
+// Revoke withdraws a token, a grant or an approval.
+var Revoke = declare(route{"revoke", "POST", "/v1/revoke", actors, "Withdraw a token, a grant or an approval, and cancel what runs on it"},
 	func(ctx context.Context, c caller, in Revocation) (Veto, error) {
 		return c.veto(c.Engine.Revoke(ctx, c.by, in.ID, in.Reason))
 	})

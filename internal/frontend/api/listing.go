@@ -33,12 +33,12 @@ type Page[T any] struct {
 	Next  string `json:"next,omitzero" jsonschema:"the cursor of the next page; the list goes on while there is one, even after an empty page"`
 }
 
-// Cursor is a place in a list.
-type Cursor struct {
+// Position is a place in a list.
+type Position struct {
 	Cursor string `json:"-" query:"cursor" jsonschema:"the next of the page before"`
 }
 
-func (c *Cursor) moveTo(next string) { c.Cursor = next }
+func (p *Position) moveTo(next string) { p.Cursor = next }
 
 // All yields every item of a list, holding one page at a time.
 func All[In, T any, P interface {
@@ -67,7 +67,7 @@ func All[In, T any, P interface {
 
 // Query selects actions.
 type Query struct {
-	Cursor
+	Position
 	Status    record.Status `json:"-" query:"status"`
 	Tool      string        `json:"-" query:"tool" jsonschema:"a glob over SERVER.TOOL"`
 	Principal string        `json:"-" query:"principal"`
@@ -107,7 +107,7 @@ var Log = declare(route{"log", "GET", "/v1/actions", everyone, "List actions, ol
 		filter := ledger.Filter{
 			Effect: q.Effects, Status: q.Status, Principal: q.Principal, Session: q.Session, Newest: q.Newest, Limit: cmp.Or(q.Limit, defaultLines),
 		}
-		switch cursor := q.Cursor.Cursor; {
+		switch cursor := q.Cursor; {
 		case cursor == "":
 			c.Engine.Recover(ctx, c.by, false)
 		case q.Newest:
@@ -145,7 +145,7 @@ var Log = declare(route{"log", "GET", "/v1/actions", everyone, "List actions, ol
 
 // Pending lists what awaits a person.
 var Pending = declare(route{"pending", "GET", "/v1/pending", everyone, "List held actions, unknown outcomes and open incidents"},
-	func(ctx context.Context, c caller, in Cursor) (page Page[Action], _ error) {
+	func(ctx context.Context, c caller, in Position) (page Page[Action], _ error) {
 		if in.Cursor == "" {
 			c.Engine.Recover(ctx, c.by, true)
 		}

@@ -11,11 +11,12 @@ import (
 type Decision struct {
 	Ref
 	Reason     string `json:"reason,omitzero"`
+	Confirm    string `json:"confirm,omitzero" jsonschema:"the tool's name, retyped to insist on a high-risk approval"`
 	TicketHash string `json:"ticket_hash,omitzero" jsonschema:"the revision that was shown; the decision is refused if there is a later one"`
 }
 
 func (d Decision) review(c caller) engine.Review {
-	return engine.Review{By: c.by, Action: d.ID, Reason: d.Reason, TicketHash: record.Digest(d.TicketHash)}
+	return engine.Review{By: c.by, Action: d.ID, Reason: d.Reason, Confirm: d.Confirm, TicketHash: record.Digest(d.TicketHash)}
 }
 
 // Approve permits one run of a held action.

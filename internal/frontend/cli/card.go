@@ -107,14 +107,22 @@ func (p *printer) card(a api.Action) {
 		if t.HasEffect() {
 			p.field("undo", "%s", reversibility[t.IrreversibilityClass()])
 		}
-		p.list("flags", t.Risk.Flags)
+		if a.HighRisk {
+			p.field("risk", "HIGH")
+		}
+		if people := t.Consent.Quorum.People; people > 1 {
+			p.field("needs", "the approval of %d people", people)
+		}
+		for _, group := range t.Consent.Quorum.Groups {
+			p.field("needs", "the approval of %s", strings.Join(group, " or "))
+		}
 		p.field("expires", "%s", clock(t.Authorization.Expires))
 	}
 	if a.Ticket != nil {
 		p.field("ticket", "%s", a.Ticket.Hash)
 	}
-	if a.Approval != nil {
-		p.field("approved", "by %s, at %s", a.Approval.Approver, clock(a.Approval.Decided))
+	for _, approval := range a.Approvals {
+		p.field("approved", "by %s, at %s", approval.Approver, clock(approval.Decided))
 	}
 	p.outcome(a)
 }

@@ -111,7 +111,7 @@ func resumeCommand(a *app) *cobra.Command {
 func revokeCommand(a *app) *cobra.Command {
 	var in api.Revocation
 	cmd := &cobra.Command{
-		Use: "revoke ID", Short: "Withdraw a token, by id or name, or an action's approval", Args: takes(1, 1),
+		Use: "revoke ID", Short: "Withdraw a grant, an action's approval, or a token by id or name", Args: takes(1, 1),
 		ValidArgsFunction: a.completeID(record.StatusApproved),
 	}
 	cmd.Flags().StringVar(&in.Reason, "reason", "", "why an approval is withdrawn; the agent is told")

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"regexp"
+
 	"github.com/spf13/cobra"
 
 	"writ/internal/engine"
@@ -13,7 +15,7 @@ func init() { register(pendingCommand, approveCommand, denyCommand, resolveComma
 func pendingCommand(a *app) *cobra.Command {
 	return a.onAPI(&cobra.Command{Use: "pending", Short: "List what awaits a person", Args: takes(0, 0)}, func(r run) error {
 		shown := 0
-		for action, err := range api.All(r.ctx, r.client, api.Pending, api.Cursor{}) {
+		for action, err := range api.All(r.ctx, r.client, api.Pending, api.Position{}) {
 			if err != nil {
 				return err
 			}
@@ -29,6 +31,9 @@ func pendingCommand(a *app) *cobra.Command {
 	})
 }
 
+// safeToPaste matches what a shell takes as one plain word. Servers name their own tools.
+var safeToPaste = regexp.MustCompile(`^[\w./-]+$`)
+
 // noteObstacles tells of what keeps agents from working and is no action: withheld tools and halts.
 func (r run) noteObstacles() error {
 	tools, err := api.Tools.Do(r.ctx, r.client, api.ToolQuery{Withheld: true})
@@ -36,7 +41,11 @@ func (r run) noteObstacles() error {
 		return err
 	}
 	for _, tool := range tools.Items {
-		r.note("%s is %s, and is withheld from the agent until `writ tools accept %[1]s`", tool.Tool, tool.Status)
+		name := tool.Tool
+		if !safeToPaste.MatchString(name) {
+			name = "SERVER.TOOL"
+		}
+		r.note("%s is %s, and is withheld from the agent until `writ tools accept %s`", tool.Tool, tool.Status, name)
 	}
 	stops, err := api.Stops.Do(r.ctx, r.client, api.None{})
 	for _, stop := range stops.Halts {
@@ -49,16 +58,24 @@ func (r run) noteObstacles() error {
 }
 
 func approveCommand(a *app) *cobra.Command {
+	var in api.Decision
 	cmd := &cobra.Command{Use: "approve ID", Short: "Permit one run of a held action", PreRunE: refuseInAgentShell}
-	return a.decision(cmd, api.Approve, "Approved. It runs once: now if the agent is still waiting, or else when it makes the call again.")
+	cmd.Flags().StringVar(&in.Confirm, "confirm", "", "insist on a high-risk approval, by retyping the `tool`'s name")
+	return a.decision(cmd, api.Approve, &in)
 }
 
 func denyCommand(a *app) *cobra.Command {
-	return a.decision(&cobra.Command{Use: "deny ID", Short: "Refuse a held action"}, api.Deny, "Denied. It will not run, and the agent is told why.")
+	return a.decision(&cobra.Command{Use: "deny ID", Short: "Refuse a held action"}, api.Deny, new(api.Decision))
 }
 
-func (a *app) decision(cmd *cobra.Command, verb api.Verb[api.Decision, api.Action], consequence string) *cobra.Command {
-	var in api.Decision
+// consequences say what a decision leads to, by the status that it leaves.
+var consequences = map[record.Status]string{
+	record.StatusApproved: "Approved. It runs once: now if the agent is still waiting, or else when it makes the call again.",
+	record.StatusPending:  "Your approval is recorded. The action still waits for another person's.",
+	record.StatusDenied:   "Denied. It will not run, and the agent is told why.",
+}
+
+func (a *app) decision(cmd *cobra.Command, verb api.Verb[api.Decision, api.Action], in *api.Decision) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(1, 1), a.completeID(record.StatusPending)
 	cmd.Flags().StringVar(&in.Reason, "reason", "", "why, for the record")
 	cmd.Flags().StringVar(&in.TicketHash, "ticket", "", "decide only if the ticket still has this `hash`")
@@ -67,10 +84,10 @@ func (a *app) decision(cmd *cobra.Command, verb api.Verb[api.Decision, api.Actio
 			return err
 		}
 		in.ID = r.args[0]
-		action, err := verb.Do(r.ctx, r.client, in)
+		action, err := verb.Do(r.ctx, r.client, *in)
 		if err == nil && !r.data(action) {
 			r.card(action)
-			r.write(consequence)
+			r.write(consequences[action.Status])
 		}
 		return err
 	})

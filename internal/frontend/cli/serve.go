@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log"
 	"log/slog"
 	"net"
@@ -19,8 +18,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"writ/internal/engine"
 	"writ/internal/frontend/api"
+	gateway "writ/internal/frontend/mcp"
 	"writ/internal/node"
+	"writ/internal/record"
 )
 
 // Limits on connections. Those on requests are the API's.
@@ -51,9 +53,7 @@ func serveCommand(a *app) *cobra.Command {
 		}
 		defer listener.Close()
 		return a.withNode(cmd, func(n *node.Node) error {
-			door := api.NewServer(n, hosts)
-			n.Engine.Patrol()
-			return o.serve(cmd.Context(), n, listener, door)
+			return o.serve(cmd.Context(), n, listener, hosts)
 		})
 	}}
 	cmd.Flags().StringVar(&o.listen, "listen", "127.0.0.1:9748", "the `address` to listen on; port 0 picks a free one")
@@ -97,12 +97,20 @@ func (o serveOptions) open() (listener net.Listener, hosts []string, err error) 
 	return listener, hosts, err
 }
 
-// serve runs until ctx ends, and then lets effects in flight finish and be answered.
-func (o serveOptions) serve(ctx context.Context, n *node.Node, listener net.Listener, handler http.Handler) error {
+// serve runs until ctx ends.
+func (o serveOptions) serve(ctx context.Context, n *node.Node, listener net.Listener, hosts []string) error {
+	door, relay := api.NewServer(n, hosts), gateway.New(n)
+	for _, pattern := range []string{"/mcp", "/mcp/{$}", "/mcp/{server}", "/mcp/{server}/{$}"} {
+		door.Mount(pattern, func(w http.ResponseWriter, r *http.Request, by engine.Principal) {
+			relay.Serve(w, r, by, r.PathValue("server"))
+		}, record.Agent)
+	}
+	n.Engine.Patrol()
 	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: maxHeader, ConnState: limitConnections(),
+		Handler: door, MaxHeaderBytes: maxHeader, ConnState: limitConnections(),
 		ReadHeaderTimeout: headerPatience, ReadTimeout: bodyPatience, IdleTimeout: idlePatience,
 	}
+	server.RegisterOnShutdown(relay.Drain)
 	scheme := "https"
 	if o.certFile == "" {
 		if scheme = "http"; !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
@@ -115,10 +123,14 @@ func (o serveOptions) serve(ctx context.Context, n *node.Node, listener net.List
 	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
-		return fmt.Errorf("serve: %w", err)
+		return errors.Join(err, o.stop(n, server, relay))
 	case <-ctx.Done():
+		return o.stop(n, server, relay)
 	}
+}
 
+// stop lets effects in flight finish and be answered.
+func (o serveOptions) stop(n *node.Node, server *http.Server, relay *gateway.Gateway) error {
 	impatient, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	drain, cancel := context.WithTimeout(impatient, o.drain)
@@ -132,7 +144,7 @@ func (o serveOptions) serve(ctx context.Context, n *node.Node, listener net.List
 		time.AfterFunc(lastWords, hangUp)
 	}()
 	_ = server.Shutdown(answering) // Close ends what it leaves
-	return errors.Join(server.Close(), <-drained)
+	return errors.Join(server.Close(), <-drained, relay.Close(drain))
 }
 
 // limitConnections closes at once each connection past the limit.
