@@ -39,7 +39,7 @@ func TestServeKeepsPrincipalsApart(t *testing.T) {
 	other := s.holder(stranger)
 	other.apiExpect(1, apiArgs("halt --principal owner"), "only itself")
 	other.apiExpect(1, apiArgs("why --as owner bank.pay {}"), "only about itself")
-	other.apiExpect(1, apiArgs("revoke owner"), "no token")
+	other.apiExpect(1, apiArgs("revoke owner"), "there is no")
 	other.apiExpect(0, apiArgs("halt"), "Halted principal stranger")
 	s.holder(owner).apiExpect(1, apiArgs("approve "+held), "needs the role reviewer")
 	s.holder(u.apiToken("owner", "--role", "reviewer")).apiExpect(1, apiArgs("approve "+held))

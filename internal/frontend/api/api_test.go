@@ -87,10 +87,10 @@ func (f fixture) send(role record.Role, method, path string, body io.Reader) *ht
 }
 
 func TestEachRoleHasOnlyItsVerbs(t *testing.T) {
-	const reading = "show log pending planUndo undoable stops tools tokens me why "
+	const reading = "show log pending planUndo planRestores undoable stops tools tokens me why "
 	verbs := map[record.Role]string{
-		record.Auditor:  reading + "check verify",
-		record.Reviewer: reading + "check verify approve deny resolve accept resume halt revoke undo createToken",
+		record.Auditor:  reading + "check verify diff",
+		record.Reviewer: reading + "check verify diff approve deny resolve accept resume halt revoke undo createToken",
 		record.Agent:    reading + "claim report register halt revoke undo createToken",
 	}
 	f := newFixture(t)
@@ -159,6 +159,8 @@ func TestTheDescriptionFitsTheHandlers(t *testing.T) {
 	must(Resolve.Do(ctx, admin, Finding{Ref: slow, Happened: new(false), Reason: "not there"}))
 	must(Undoable.Do(ctx, admin, UndoScope{Last: true}))
 	must(PlanUndo.Do(ctx, admin, paid))
+	must(Diff.Do(ctx, admin, paid))
+	must(PlanRestores.Do(ctx, admin, Sequence{IDs: []string{paid.ID}}))
 	must(Halt.Do(ctx, admin, HaltRequest{Reason: "drill"}))
 	must(Stops.Do(ctx, admin, None{}))
 	must(Undo.Do(ctx, admin, UndoRequest{Ref: paid, Patience: Patience{Wait: 1}}))
