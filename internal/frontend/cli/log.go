@@ -108,6 +108,7 @@ func showCommand(a *app) *cobra.Command {
 		if err == nil && !r.data(action) {
 			r.card(action)
 			r.field("id", "%s", action.ID)
+			r.diff(action)
 		}
 		return err
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"writ/internal/adapter/journalled"
 	"writ/internal/engine"
 	"writ/internal/frontend/api"
 	"writ/internal/record"
@@ -34,12 +35,18 @@ func undoCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var restores map[string]journalled.Restore
+		if dryRun {
+			if restores, err = r.planRestores(actions); err != nil {
+				return err
+			}
+		}
 		var left []error
 		for _, action := range actions {
 			if err := cmp.Or(r.ctx.Err(), r.flush()); err != nil {
 				return errors.Join(append(left, fmt.Errorf("stopped before %s: %w", engine.ShortID(action.ID), err))...)
 			}
-			if err := r.undo(action, dryRun); err != nil {
+			if err := r.undo(action, dryRun, restores[action.ID]); err != nil {
 				left = append(left, fmt.Errorf("%s %s: %s", engine.ShortID(action.ID), visible(action.Tool), visible(err.Error())))
 			}
 		}
@@ -71,11 +78,14 @@ func (r run) toUndo(scope api.UndoScope) ([]api.Line, error) {
 	return page.Items, nil
 }
 
-func (r run) undo(action api.Line, dryRun bool) error {
+func (r run) undo(action api.Line, dryRun bool, restore journalled.Restore) error {
 	ref, name := api.Ref{ID: action.ID}, engine.ShortID(action.ID)+" "+action.Tool
 	plan, err := api.PlanUndo.Do(r.ctx, r.client, ref)
 	if err != nil {
 		return err
+	}
+	if dryRun && plan.Files {
+		return r.restorePlan(name, plan, restore)
 	}
 	if dryRun {
 		r.undoPlan(name, plan)
@@ -93,7 +103,9 @@ func (r run) undo(action api.Line, dryRun bool) error {
 	undone := undo.Status == record.StatusDone && (undo.Outcome == engine.Done || undo.Replayed)
 	if !r.data(undo) && (undone || len(undo.Changes) > 0) {
 		r.line("%s %s, by action %s.", map[bool]string{true: "Undid", false: "Undid part of"}[undone], name, engine.ShortID(undo.ID))
-		r.changes("changes", undo.Changes)
+		if r.changes("changes", undo.Changes); plan.Files {
+			r.beyondJournal(undo)
+		}
 	}
 	if !undone {
 		return fmt.Errorf("its undo %s is %s: %s", engine.ShortID(undo.ID), undo.Outcome, obstacle(undo))
@@ -102,12 +114,7 @@ func (r run) undo(action api.Line, dryRun bool) error {
 }
 
 func (p *printer) undoPlan(name string, plan api.UndoPlan) {
-	switch {
-	case p.data(plan):
-	case plan.Files:
-		p.line("Would undo %s, from the journal.", name)
-		p.changes("it had", plan.Changes)
-	default:
+	if !p.data(plan) {
 		p.line("Would undo %s, by calling %s.", name, plan.Tool)
 		p.value("arguments", plan.Arguments)
 	}
