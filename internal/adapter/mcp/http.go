@@ -188,14 +188,16 @@ func (l *httpLink) refusal(response *http.Response, x *exchange) error {
 	status := response.StatusCode
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 	body = l.options.Scrub(bytes.TrimSpace(body))
-	err := fmt.Errorf("the server answered HTTP %d %.200q", status, body)
+	err := fmt.Errorf("the server answered HTTP %d %.600q", status, body)
 	// Many servers answer 400 for a session that they do not know, where the protocol says 404.
 	forgotten := status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
 	m, unreadable := wire.Parse(body)
 	ours := unreadable == nil && m.Fault != nil && x != nil && bytes.Equal(m.ID, x.id)
 	switch {
 	case status == http.StatusUnauthorized:
-		err = fmt.Errorf("%w; check its headers in the config, or run `writ login %s`", err, l.options.Name)
+		if !bytes.Contains(body, []byte("`writ login ")) {
+			err = fmt.Errorf("%w; check its headers in the config, or run `writ login %s`", err, l.options.Name)
+		}
 		l.end(err)
 	case forgotten && l.session.Load() != "" && (status == http.StatusNotFound || !ours):
 		l.end(errSessionGone)
