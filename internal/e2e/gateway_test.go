@@ -130,7 +130,7 @@ func TestGatewayServesTheRestWhileOneServerIsMissing(t *testing.T) {
 	if read, err := c.ReadResource(t.Context(), &sdk.ReadResourceParams{URI: "shop://hours"}); err != nil || len(read.Contents) != 1 {
 		t.Errorf("read: %v, %v", read, err)
 	}
-	completion, err := c.Complete(t.Context(), &sdk.CompleteParams{Ref: &sdk.CompleteReference{Type: "ref/prompt", Name: "shop__haggle"}})
+	completion, err := c.Complete(t.Context(), &sdk.CompleteParams{Ref: &sdk.CompleteReference{Type: "ref/prompt", Name: "shop__haggle"}, Argument: sdk.CompleteParamsArgument{Name: "price"}})
 	if err != nil || !slices.Equal(completion.Completion.Values, []string{"haggle"}) {
 		t.Errorf("completion: %v, %v", completion, err)
 	}
