@@ -136,7 +136,7 @@ type gatewayClient struct {
 	news chan string
 }
 
-func gatewayConnect(t *testing.T, era string, transport sdk.Transport) *gatewayClient {
+func gatewayConnect(t *testing.T, era string, transport sdk.Transport, roots ...*sdk.Root) *gatewayClient {
 	t.Helper()
 	c := &gatewayClient{t: t, news: make(chan string, 1000)}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
@@ -147,6 +147,7 @@ func gatewayConnect(t *testing.T, era string, transport sdk.Transport) *gatewayC
 		ToolListChangedHandler:      func(context.Context, *sdk.ToolListChangedRequest) { c.news <- "tools changed" },
 		ResourceUpdatedHandler:      func(_ context.Context, r *sdk.ResourceUpdatedNotificationRequest) { c.news <- r.Params.URI },
 	})
+	client.AddRoots(roots...)
 	var err error
 	if c.ClientSession, err = client.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: era}); err != nil {
 		t.Fatal(err)

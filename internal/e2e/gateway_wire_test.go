@@ -180,6 +180,29 @@ func TestGatewayRecordsAnEffectWhoseClientHasLeft(t *testing.T) {
 	u.gatewayPipe().expect(gatewayCall("slow", ""), `"status":"done"`, "hologram")
 }
 
+func TestGatewayAnswersAScript(t *testing.T) {
+	cmd := newUser(t, gatewayAllow).command(append([]string{"mcp", "--", "sh", "-c", `exec "$@" # ${secret:none}`, "sh"}, playing("gateway-raw")...)...)
+	cmd.Stdin = strings.NewReader("\ufeff" + gatewayInitialize + "\n" + gatewayCall("echo", ""))
+	out, err := cmd.Output()
+	gatewayHas(t, "a script", fmt.Sprint(string(out), err), "serverInfo", `"status":"done"`, "<nil>")
+}
+
+func TestGatewayDismissesAFormThatTheClientCannotShow(t *testing.T) {
+	p := newUser(t, gatewayAllow+"servers: {shop: "+gatewayUpstream(t, modernEra, "stdio")+"}").gatewayPipe("shop")
+	p.expect(gatewayCall("greet", ""), "elicitation/create", `"id":1`)
+	p.expect(`{"jsonrpc":"2.0","id":1,"error":{"code":-32601,"message":"no forms"}}`, "hello", `"status":"done"`)
+}
+
+func TestGatewayGatesAnswers(t *testing.T) {
+	for _, era := range gatewayEras {
+		rules := "rules: [{tool: '*', then: allow}, {tool: shop.greet, when: 'answers.exists(k, answers[k].content.name == \"world\")', then: deny}]\n"
+		u := newUser(t, rules+"servers: {shop: "+gatewayUpstream(t, era, "stdio")+"}")
+		if _, status, text := gatewayConnect(t, modernEra, u.gatewayTransport("stdio")).call(t.Context(), "greet", nil); !strings.Contains(text, "cancelled in flight") {
+			t.Errorf("with a %s server the call is %s: %s", era, status, text)
+		}
+	}
+}
+
 func TestGatewayRecordsALateAnswer(t *testing.T) {
 	u := newUser(t, gatewayAllow+"servers: {raw: {timeout: 200ms}}")
 	p := u.gatewayPipe()

@@ -94,6 +94,8 @@ type Origin struct {
 	Notify func(*Message)
 	// Ask takes an input_required result, whichever era the server is of, and returns the inputResponses. Optional.
 	Ask func(ctx context.Context, question Object) (Object, error)
+	// Sending is told when an effect is about to be sent. Optional.
+	Sending func()
 }
 
 // Hello is what a server says of itself.

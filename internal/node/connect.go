@@ -65,7 +65,9 @@ func (n *Node) serverCommand(server *config.Server) (*exec.Cmd, error) {
 	}
 	words := make([]string, len(server.Command))
 	for i, word := range server.Command {
-		if words[i], err = n.Expand(word); err != nil {
+		if server.Literal {
+			words[i] = string(word)
+		} else if words[i], err = n.Expand(word); err != nil {
 			return nil, err
 		}
 	}
@@ -129,7 +131,10 @@ func (n *Node) endpoint(server *config.Server) (mcp.Endpoint, error) {
 // secretsOf names the secrets that a server is given.
 func secretsOf(server *config.Server) []string {
 	var names []string
-	templates := slices.Concat(server.Command, []config.Template{server.URL}, slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Headers)))
+	templates := slices.Concat([]config.Template{server.URL}, slices.Collect(maps.Values(server.Env)), slices.Collect(maps.Values(server.Headers)))
+	if !server.Literal {
+		templates = append(templates, server.Command...)
+	}
 	for _, template := range templates {
 		_, _ = template.Expand(func(kind, name string) (string, error) {
 			if kind == "secret" {

@@ -15,6 +15,9 @@ var errRedefined = errors.New("the tool's definition changed after the call was 
 // Dispatch implements adapter.Adapter. It is the only way that tools/call and resources/read leave writ.
 func (u *Upstream) Dispatch(ctx context.Context, call *adapter.Call) adapter.Reply {
 	x := newExchange(call)
+	if x.origin.Sending != nil && call.RequestID != "" {
+		x.origin.Sending()
+	}
 	var result wire.Object
 	var err error
 	send := func(c *conn) error {

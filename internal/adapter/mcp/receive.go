@@ -136,7 +136,7 @@ func (c *conn) serve(m *wire.Message, on *exchange) {
 	}
 	calls := c.suspects(on, func(x *exchange) bool { return x.origin.Ask != nil })
 	// Servers ask for roots of their own accord, and a call that happens to be running has nothing to do with it.
-	if m.Method == "roots/list" && on == nil && c.options.Client.Ask != nil {
+	if m.Method == "roots/list" && on == nil && c.options.Client.Ask != nil && c.options.Client.Version != wire.Modern {
 		calls = nil
 	}
 	go func() {

@@ -67,6 +67,9 @@ func (c *conn) converse(ctx context.Context, x exchange) (wire.Object, error) {
 			return nil, errors.New("the server asked for input, and there is no client to give it")
 		}
 		answers, err := x.origin.Ask(ctx, c.scrub(result.WithMeta(result.Meta()).Without("requestState")))
+		if wire.CodeOf(err) != 0 {
+			answers, err = dismiss(result.Object("inputRequests"), err)
+		}
 		if err != nil {
 			return nil, errors.New("the server's question got no answer: " + err.Error())
 		}
@@ -80,6 +83,18 @@ func (c *conn) converse(ctx context.Context, x exchange) (wire.Object, error) {
 		}
 	}
 	return nil, fmt.Errorf("the server asked for input %d times over", maxRounds)
+}
+
+// dismiss answers for a client that would not show the server's forms. The server then ends the call in its own
+// way, where silence would leave the outcome unknown.
+func dismiss(requests wire.Object, refusal error) (answers wire.Object, _ error) {
+	for _, request := range requests {
+		if wire.AsObject(request.Value).Text("method") != "elicitation/create" {
+			return nil, refusal
+		}
+		answers = answers.With(request.Name, wire.Fields("action", "cancel"))
+	}
+	return answers, nil
 }
 
 // unfinished says what an error means for the call as a whole: once a round has been made, the server may have acted.

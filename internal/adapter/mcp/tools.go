@@ -14,7 +14,11 @@ import (
 	wire "writ/internal/mcp"
 )
 
-const listLimit = time.Minute
+const (
+	listLimit = time.Minute
+	// listLife bounds how long a change goes unnoticed if the server does not announce it.
+	listLife = time.Minute
+)
 
 // readResource makes a resource read a tool call, so that it is gated and recorded as one.
 var readResource = func() adapter.Tool {
@@ -62,7 +66,7 @@ func (u *Upstream) AroundTools(ctx context.Context) wire.Object {
 func (c *conn) listTools(ctx context.Context, fresh bool) (*adapter.Listing, error) {
 	asked := time.Now()
 	usable := func(s *snapshot) bool {
-		return s != nil && s.changes == c.tools.changes.Load() && (!fresh || s.begun.After(asked))
+		return s != nil && s.changes == c.tools.changes.Load() && (!fresh && asked.Sub(s.begun) < listLife || s.begun.After(asked))
 	}
 	if s := c.tools.latest.Load(); usable(s) {
 		return s.listing, nil

@@ -98,7 +98,7 @@ func commandServer(c *config.Config, name string, command []string) (*config.Ser
 		return nil, err
 	}
 	server := *c.Server(name)
-	server.Command, server.URL = nil, ""
+	server.Command, server.URL, server.Literal = nil, "", true
 	for _, word := range command {
 		server.Command = append(server.Command, config.Template(word))
 	}
@@ -106,12 +106,12 @@ func commandServer(c *config.Config, name string, command []string) (*config.Ser
 }
 
 var (
-	launchers = regexp.MustCompile(`^(npx|npm|pnpm|pnpx|yarn|bunx?|deno|node|tsx|uvx?|pipx|python[\d.]*|go|env|exec|dlx|run|tool|x)$`)
+	launchers = regexp.MustCompile(`^(npx|npm|pnpm|pnpx|yarn|bunx?|deno|node|tsx|uvx?|pipx|python[\d.]*|go|docker|podman|env|exec|dlx|run|tool|x)$`)
 	// affixes say only that a program is an MCP server.
 	affixes     = regexp.MustCompile(`^((mcp|server)([-_]|$))+|([-_](mcp|server))+$`)
 	nonName     = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 	anonymous   = []string{"", ".", "index", "main", "cli", "dist", "build", "src", "bin"}
-	takesOption = []string{"--from", "--with", "--directory", "--project", "--python", "-p", "--package"}
+	takesOption = []string{"--from", "--with", "--directory", "--project", "--python", "-p", "--package", "-e", "--env", "--env-file", "-v", "--volume", "--mount", "--name", "--network"}
 )
 
 // serverName finds the word in a command that says what it serves, as "filesystem" in

@@ -47,6 +47,7 @@ type backend struct {
 	missing atomic.Bool
 	// nextLook is when review may next trouble it, if it is missing.
 	nextLook time.Time
+	roots    roots
 	telling  chan struct{}
 
 	mu     sync.Mutex
@@ -62,7 +63,11 @@ func (b *backend) open() (*way, error) {
 		return nil, errDraining
 	}
 	if b.way.Load() == nil {
-		upstream, via, err := b.session.gateway.node.ConnectFor(b.session.client, b.server)
+		client := b.session.client
+		if client.Version == wire.Modern && b.session.lasting {
+			client.Ask = b.askOutsideCall
+		}
+		upstream, via, err := b.session.gateway.node.ConnectFor(client, b.server)
 		if err != nil {
 			return nil, b.explain(err)
 		}

@@ -28,20 +28,29 @@ func (j *job) callTool() (wire.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	arguments := j.first.Params.Get("arguments")
-	if b.prefix != "" || j.first.header != nil {
-		listing, err := way.via.Tools(j.ctx, false)
-		if err != nil {
-			return nil, b.explain(err)
-		}
-		if i := b.find(listing, tool); i >= 0 {
-			tool = listing.Tools[i].Name
-			if err := j.first.checkMirrors(wire.ArgumentMirrors(listing.Tools[i].Definition, arguments)); err != nil {
-				return nil, err
-			}
+	listing, err := way.via.Tools(j.ctx, false)
+	if err != nil {
+		return nil, b.explain(err)
+	}
+	listed, arguments := adapter.Tool{Name: tool}, j.first.Params.Get("arguments")
+	if i := b.find(listing, tool); i >= 0 {
+		listed = listing.Tools[i]
+	}
+	if j.first.header != nil {
+		if err := wire.CheckMirrors(j.first.header, wire.ArgumentMirrors(listed.Definition, arguments)); err != nil {
+			return nil, err
 		}
 	}
-	return j.toolResult(j.perform(engine.Request{Server: b.server.Name, Via: way.via, Tool: tool, Arguments: arguments}))
+	if err := j.shareRoots(b); err != nil {
+		return nil, err
+	}
+	outcome, err := j.perform(engine.Request{Server: b.server.Name, Via: way.via, Tool: listed.Name, Arguments: arguments})
+	result, err := j.toolResult(outcome, err)
+	// Clients throw away a success that lacks the structure its tool promised, and writ's word would go with it.
+	if err == nil && outcome.Result == nil && wire.AsObject(listed.Definition).Has("outputSchema") {
+		result = result.With("isError", true)
+	}
+	return result, err
 }
 
 // find looks for a tool by its own name, and then by the one that expose made of it.
@@ -50,13 +59,6 @@ func (b *backend) find(listing *adapter.Listing, name string) int {
 		return i
 	}
 	return slices.IndexFunc(listing.Tools, func(t adapter.Tool) bool { return !t.Builtin && b.expose(t.Name) == b.prefix+name })
-}
-
-func (r *request) checkMirrors(mirrors []wire.Mirror) error {
-	if r.header == nil {
-		return nil
-	}
-	return wire.CheckMirrors(r.header, mirrors)
 }
 
 func (j *job) repeat() (wire.Object, error) {
@@ -96,6 +98,7 @@ func (j *job) perform(call engine.Request) (engine.Result, error) {
 	call.Model = r.meta.Object("x-codex-turn-metadata").Text("model")
 	call.Origin, call.Waiting = j.origin(r.Params), j.waiting
 	defer j.stopWaiting()
+	defer j.forgetParting()
 	return r.gateway.node.Engine.Call(j.ctx, call)
 }
 

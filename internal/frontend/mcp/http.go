@@ -125,8 +125,8 @@ func (v *visit) check(r *request) error {
 	case isModern(r.meta):
 		r.header = header
 		return cmp.Or(
-			r.checkMirrors([]wire.Mirror{{Header: wire.HeaderVersion, Value: r.meta.Get(wire.MetaVersion)}}),
-			checkModern(r.meta), r.checkMirrors(wire.Mirrors(r.Message)))
+			wire.CheckMirrors(header, []wire.Mirror{{Header: wire.HeaderVersion, Value: r.meta.Get(wire.MetaVersion)}}),
+			checkModern(r.meta), wire.CheckMirrors(header, wire.Mirrors(r.Message)))
 	case version == wire.Modern && r.meta.Text(wire.MetaVersion) != "":
 		return wire.Faultf(wire.CodeHeaderMismatch, "writ: the %s header does not match the body", wire.HeaderVersion)
 	case version == wire.Modern:

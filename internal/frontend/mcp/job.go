@@ -30,6 +30,8 @@ type job struct {
 	// beats counts the progress that writ has reported while the call was held.
 	beats     int
 	heartbeat *time.Timer
+	// unwatch undoes endOnParting.
+	unwatch func() bool
 }
 
 type question struct {
@@ -38,7 +40,7 @@ type question struct {
 }
 
 func (j *job) origin(params wire.Object) wire.Origin {
-	origin := wire.Origin{Params: params, Notify: j.notify, Ask: j.first.askLive}
+	origin := wire.Origin{Params: params, Notify: j.notify, Ask: j.first.askLive, Sending: j.sending}
 	if j.first.modern() {
 		origin.Ask = j.askLater
 	}
@@ -49,7 +51,7 @@ func (r *request) converse(work func(*job) (wire.Object, error)) (wire.Object, e
 	if r.Params.Has("requestState") {
 		return r.resume()
 	}
-	j := &job{ctx: r.ctx, first: r}
+	j := &job{ctx: r.ctx, cancel: r.cancel, first: r}
 	j.current.Store(r)
 	if !r.modern() {
 		return work(j)
@@ -64,6 +66,27 @@ func (r *request) converse(work func(*job) (wire.Object, error)) (wire.Object, e
 		j.cancel(nil)
 	}()
 	return r.attend(j)
+}
+
+// endOnParting has the engine see the caller leave as soon as it sends no more.
+func (j *job) endOnParting() {
+	if j.unwatch == nil {
+		j.unwatch = context.AfterFunc(j.first.parted, func() { j.cancel(errors.New("the client has left")) })
+	}
+}
+
+func (j *job) forgetParting() {
+	if j.unwatch != nil {
+		j.unwatch()
+	}
+}
+
+// sending tells two cases apart. A client that closes its end during an effect has left, and should get the
+// result when it calls again. One that closed it beforehand is a script that waits for the result.
+func (j *job) sending() {
+	if j.first.parted.Err() == nil {
+		j.endOnParting()
+	}
 }
 
 // attend waits for the job's end or its next question.

@@ -36,6 +36,7 @@ const beatInterval = 5 * time.Second
 // waiting reports progress for as long as the call is held.
 func (j *job) waiting(held engine.Result) {
 	r := j.first
+	j.endOnParting()
 	r.begin()
 	if !r.meta.Has(wire.MetaProgress) {
 		return

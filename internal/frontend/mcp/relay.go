@@ -55,10 +55,7 @@ func checkModern(meta wire.Object) error {
 func (s *session) admit(ctx context.Context, r *request, byID bool) (release func()) {
 	r.session = s
 	r.ctx, r.cancel = context.WithCancelCause(ctx)
-	stop := func() bool { return false }
-	if r.Method == wire.CallTool || r.Method == wire.Listen || !s.lasting {
-		stop = context.AfterFunc(s.life, func() { r.cancel(context.Cause(s.life)) })
-	}
+	stop := context.AfterFunc(s.life, func() { r.cancel(context.Cause(s.life)) })
 	if r.Method != "initialize" {
 		s.markReady()
 	}
@@ -128,7 +125,7 @@ func (r *request) route() (wire.Object, error) {
 	case "completion/complete":
 		return r.complete()
 	case "tasks/list":
-		return r.list("tasks", "tasks")
+		return r.listTasks()
 	case "tasks/get", "tasks/result", "tasks/update", "tasks/cancel":
 		return r.task()
 	}

@@ -30,6 +30,8 @@ type session struct {
 	opened  time.Time
 	life    context.Context
 	end     context.CancelCauseFunc
+	// parted ends when the client will send no more. What it has sent may still be answered.
+	parted context.Context
 	// users and used belong to the gateway's lock.
 	users int
 	used  time.Time
@@ -60,12 +62,16 @@ func (g *Gateway) newSession(key sessionKey, client wire.Client, servers []*conf
 		asks: map[string]chan *wire.Message{}, running: map[string]*request{}, listeners: map[*listener]bool{}, subscribed: map[string]*backend{},
 	}
 	s.life, s.end = context.WithCancelCause(g.life)
+	s.parted = s.life
 	if client.Notify = s.announce; key.id != "" {
 		client.Ask = s.askUnprompted
 	}
 	s.client = client
 	for _, server := range servers {
-		s.backends = append(s.backends, &backend{session: s, server: server, prefix: prefix(server.Name, len(servers)), telling: make(chan struct{}, maxTelling)})
+		s.backends = append(s.backends, &backend{
+			session: s, server: server, prefix: prefix(server.Name, len(servers)),
+			telling: make(chan struct{}, maxTelling), roots: roots{fetched: make(chan struct{}, 1)},
+		})
 	}
 	return s
 }
@@ -119,7 +125,7 @@ func (s *session) ask(ctx context.Context, send sender, method string, params wi
 	select {
 	case m := <-answer:
 		return m.Outcome()
-	case <-s.life.Done():
+	case <-s.parted.Done():
 		return nil, errors.New("the client has left")
 	case <-ctx.Done():
 		_ = send(&wire.Message{Method: wire.Cancelled, Params: wire.Fields("requestId", id)})

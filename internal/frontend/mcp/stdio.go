@@ -15,9 +15,9 @@ import (
 	wire "writ/internal/mcp"
 )
 
-// partingGrace is how long requests other than tool calls may go on after the input has ended, so that a script
-// which pipes them in gets its answers.
-const partingGrace = 2 * time.Second
+// partingGrace is how long requests may go on after the input has ended, so that a script which pipes them in
+// gets its answers. Effects that have begun are waited for in any case.
+const partingGrace = 5 * time.Second
 
 // pipe is one client on stdio.
 type pipe struct {
@@ -25,7 +25,7 @@ type pipe struct {
 	by           engine.Principal
 	servers      []*config.Server
 	conversation string
-	ctx          context.Context
+	parted       context.Context
 	requests     sync.WaitGroup
 	// legacy is the session that initialize opened, and sessions all that the client has used.
 	legacy   *session
@@ -38,22 +38,26 @@ type pipe struct {
 // ServeStdio serves one client until its input or ctx ends. Effects may still be in flight; Close waits for them.
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, by engine.Principal, servers []*config.Server) error {
 	p := &pipe{gateway: g, by: by, servers: servers, out: out, conversation: "stdio-" + strings.ToLower(rand.Text()[:12]), sessions: map[*session]bool{}}
-	var cancel context.CancelFunc
-	p.ctx, cancel = context.WithCancel(ctx)
-	defer cancel()
-	ended := make(chan error, 1)
+	var part context.CancelFunc
+	p.parted, part = context.WithCancel(g.life)
+	defer part()
+	ended, answered := make(chan error, 1), make(chan struct{})
 	go func() {
-		err := p.read(in)
-		g.Drain()
-		time.AfterFunc(partingGrace, cancel)
+		ended <- p.read(in)
+		part()
 		p.requests.Wait()
-		ended <- err
+		close(answered)
 	}()
 	select {
-	case err := <-ended:
-		return err
-	case <-p.ctx.Done():
+	case <-ctx.Done():
 		return nil
+	case err := <-ended:
+		select {
+		case <-ctx.Done():
+		case <-answered:
+		case <-time.After(partingGrace):
+		}
+		return err
 	}
 }
 
@@ -95,7 +99,7 @@ func (p *pipe) start(m *wire.Message) error {
 	if err != nil {
 		return err
 	}
-	release := s.admit(p.ctx, r, true)
+	release := s.admit(context.Background(), r, true)
 	p.requests.Go(func() {
 		defer s.leave()
 		defer release()
@@ -128,7 +132,8 @@ func (p *pipe) enter(r *request) (*session, error) {
 	s, err := g.enter(key, func() *session {
 		maps.DeleteFunc(p.sessions, func(s *session, _ bool) bool { return s.life.Err() != nil })
 		s := g.newSession(key, client, p.servers)
-		s.send, s.conversation, s.lasting, p.sessions[s] = p.send, p.conversation, true, true
+		s.send, s.conversation, s.parted = p.send, p.conversation, p.parted
+		s.lasting, p.sessions[s] = true, true
 		return s
 	})
 	if err == nil && key.id != "" {

@@ -101,6 +101,8 @@ func (r *request) stream(l *listener, honoured wire.Object) wire.Object {
 	for r.send(&wire.Message{Method: m.Method, Params: tagged(m.Params)}) == nil && len(honoured) > 0 {
 		select {
 		case m = <-l.news:
+		case <-r.parted.Done():
+			return tagged(nil)
 		case <-r.ctx.Done():
 			return tagged(nil)
 		}

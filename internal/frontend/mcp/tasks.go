@@ -2,6 +2,9 @@ package mcp
 
 import (
 	"cmp"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	wire "writ/internal/mcp"
 )
@@ -12,7 +15,7 @@ const maxTasks = 10_000
 // noteTask remembers which server a call started a task on.
 func (s *session) noteTask(server string, result wire.Object) {
 	id := cmp.Or(result.Text("taskId"), result.Object("task").Text("taskId"))
-	if id == "" || len(s.backends) == 1 {
+	if id == "" {
 		return
 	}
 	s.mu.Lock()
@@ -22,15 +25,30 @@ func (s *session) noteTask(server string, result wire.Object) {
 
 type task struct{ id, server string }
 
-func (r *request) task() (wire.Object, error) {
-	id, server := r.Params.Text("taskId"), ""
-	r.mu.Lock()
-	for _, t := range r.tasks {
+func (s *session) serverOf(id string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range slices.Backward(s.tasks) {
 		if t.id == id {
-			server = t.server
+			return t.server
 		}
 	}
-	r.mu.Unlock()
+	return ""
+}
+
+// listTasks shows an HTTP client only its own: to a server, all of writ's principals may be one account.
+func (r *request) listTasks() (wire.Object, error) {
+	result, err := r.list("tasks", "tasks")
+	if err != nil || r.lasting {
+		return result, err
+	}
+	foreign := func(t jsontext.Value) bool { return r.serverOf(wire.AsObject(t).Text("taskId")) == "" }
+	return result.With("tasks", slices.DeleteFunc(wire.AsList(result.Get("tasks")), foreign)), nil
+}
+
+func (r *request) task() (wire.Object, error) {
+	id := r.Params.Text("taskId")
+	server := r.serverOf(id)
 	for _, b := range r.backends {
 		if b.server.Name == server || len(r.backends) == 1 {
 			return r.forward(b, r.Params)
