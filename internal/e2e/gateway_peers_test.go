@@ -50,7 +50,9 @@ func gatewayServer(era string) *sdk.Server {
 	add := func(name, description string, readOnly bool, handle handler) {
 		schema := map[string]any{"type": "object", "properties": map[string]any{"region": map[string]any{"type": "string", "x-mcp-header": "Region"}}}
 		server.AddTool(&sdk.Tool{Name: name, Description: description, InputSchema: schema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: readOnly}},
-			func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) { return handle(ctx, r), nil })
+			func(ctx context.Context, r *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+				return handle(ctx, r), nil
+			})
 	}
 	pay := func(context.Context, *sdk.CallToolRequest) *sdk.CallToolResult {
 		return gatewayText(fmt.Sprint("payment ", paid.Add(1)))
@@ -134,13 +136,21 @@ type gatewayClient struct {
 	t *testing.T
 	// news has a word for each notification.
 	news chan string
+	// forms are the messages of writ's own forms, and decisions what is answered. With none, a form is declined.
+	forms, decisions chan string
 }
 
 func gatewayConnect(t *testing.T, era string, transport sdk.Transport, roots ...*sdk.Root) *gatewayClient {
 	t.Helper()
-	c := &gatewayClient{t: t, news: make(chan string, 1000)}
+	c := &gatewayClient{t: t, news: make(chan string, 1000), forms: make(chan string, 10), decisions: make(chan string, 10)}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
-		ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+		ElicitationHandler: func(_ context.Context, r *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
+			if strings.HasPrefix(r.Params.Message, "writ") {
+				if c.forms <- r.Params.Message; len(c.decisions) == 0 {
+					return &sdk.ElicitResult{Action: "decline"}, nil
+				}
+				return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"decision": <-c.decisions, "reason": "not today"}}, nil
+			}
 			return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"name": "world"}}, nil
 		},
 		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) { c.news <- r.Params.Message },

@@ -18,6 +18,7 @@ import (
 
 	"writ/internal/config"
 	"writ/internal/engine"
+	"writ/internal/frontend/api"
 	gateway "writ/internal/frontend/mcp"
 	"writ/internal/node"
 	"writ/internal/record"
@@ -58,11 +59,28 @@ func serveStdio(ctx context.Context, n *node.Node, by engine.Principal, servers 
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	n.Engine.Patrol()
 	g := gateway.New(n)
-	err := g.ServeStdio(ctx, os.Stdin, os.Stdout, by, servers)
+	err := g.ServeStdio(ctx, gateway.Stdio{In: os.Stdin, Out: os.Stdout, Principal: by, Servers: servers, Reviewer: windowReviewer(n)})
 	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(effectGrace, cancel) })()
 	return errors.Join(err, g.Close(grace))
+}
+
+// windowReviewer is the user of the agent that started writ. If a model started it from its shell there is none,
+// as the model would be answering for itself. Claude Code marks its servers too, but ends AI_AGENT otherwise.
+func windowReviewer(n *node.Node) *gateway.Reviewer {
+	if strings.HasSuffix(os.Getenv("AI_AGENT"), "_agent") || os.Getenv("CODEX_THREAD_ID")+os.Getenv("GEMINI_CLI_IN_SHELL") != "" {
+		return nil
+	}
+	person := node.LocalUser()
+	return &gateway.Reviewer{Principal: person, Card: func(ctx context.Context, id string) (string, error) {
+		action, err := api.Show.Do(ctx, api.Local(n, person), api.Ref{ID: id})
+		var text strings.Builder
+		p := newPrinter(&text)
+		p.card(action)
+		err = errors.Join(err, p.flush())
+		return text.String(), err
+	}}
 }
 
 func mcpServers(c *config.Config, name string, args []string, dash int) ([]*config.Server, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -99,7 +100,12 @@ func (j *job) perform(call engine.Request) (engine.Result, error) {
 	call.Origin, call.Waiting = j.origin(r.Params), j.waiting
 	defer j.stopWaiting()
 	defer j.forgetParting()
-	return r.gateway.node.Engine.Call(j.ctx, call)
+	result, err := r.gateway.node.Engine.Call(j.ctx, call)
+	if err == nil && result.Status == engine.Pending && j.decided && j.ctx.Err() == nil {
+		call.Hold = new(time.Duration)
+		return r.gateway.node.Engine.Call(j.ctx, call)
+	}
+	return result, err
 }
 
 func stamp(result engine.Result) wire.Object {

@@ -30,6 +30,8 @@ type job struct {
 	// beats counts the progress that writ has reported while the call was held.
 	beats     int
 	heartbeat *time.Timer
+	// decided says that the client's user was asked about the call, and may have decided after its hold ran out.
+	decided bool
 	// unwatch undoes endOnParting.
 	unwatch func() bool
 }

@@ -35,8 +35,12 @@ const beatInterval = 5 * time.Second
 
 // waiting reports progress for as long as the call is held.
 func (j *job) waiting(held engine.Result) {
-	r := j.first
 	j.endOnParting()
+	j.review(held.Action)
+	r := j.current.Load()
+	if r == nil {
+		return
+	}
 	r.begin()
 	if !r.meta.Has(wire.MetaProgress) {
 		return

@@ -25,6 +25,8 @@ type session struct {
 	backends []*backend
 	// conversation is what the engine is told when a call names no session of its own.
 	conversation string
+	// reviewer is set where the client's user may decide on held calls.
+	reviewer *Reviewer
 	// lasting is set where the client has no way to open another.
 	lasting bool
 	opened  time.Time

@@ -19,11 +19,20 @@ import (
 // gets its answers. Effects that have begun are waited for in any case.
 const partingGrace = 5 * time.Second
 
-// pipe is one client on stdio.
+// Stdio is one client on a pair of streams.
+type Stdio struct {
+	In        io.Reader
+	Out       io.Writer
+	Principal engine.Principal
+	Servers   []*config.Server
+	// Reviewer is optional.
+	Reviewer *Reviewer
+}
+
+// pipe is a Stdio being served.
 type pipe struct {
+	Stdio
 	gateway      *Gateway
-	by           engine.Principal
-	servers      []*config.Server
 	conversation string
 	parted       context.Context
 	requests     sync.WaitGroup
@@ -32,18 +41,17 @@ type pipe struct {
 	sessions map[*session]bool
 
 	writing sync.Mutex
-	out     io.Writer
 }
 
 // ServeStdio serves one client until its input or ctx ends. Effects may still be in flight; Close waits for them.
-func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, by engine.Principal, servers []*config.Server) error {
-	p := &pipe{gateway: g, by: by, servers: servers, out: out, conversation: "stdio-" + strings.ToLower(rand.Text()[:12]), sessions: map[*session]bool{}}
+func (g *Gateway) ServeStdio(ctx context.Context, client Stdio) error {
+	p := &pipe{Stdio: client, gateway: g, conversation: "stdio-" + strings.ToLower(rand.Text()[:12]), sessions: map[*session]bool{}}
 	var part context.CancelFunc
 	p.parted, part = context.WithCancel(g.life)
 	defer part()
 	ended, answered := make(chan error, 1), make(chan struct{})
 	go func() {
-		ended <- p.read(in)
+		ended <- p.read()
 		part()
 		p.requests.Wait()
 		close(answered)
@@ -61,8 +69,8 @@ func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, b
 	}
 }
 
-func (p *pipe) read(in io.Reader) error {
-	for lines := wire.NewLines(in, 64<<10); ; {
+func (p *pipe) read() error {
+	for lines := wire.NewLines(p.In, 64<<10); ; {
 		m, err := lines.Message()
 		switch {
 		case errors.Is(err, io.EOF):
@@ -89,7 +97,7 @@ func (p *pipe) send(m *wire.Message) error {
 	line := m.Line()
 	p.writing.Lock()
 	defer p.writing.Unlock()
-	_, err := p.out.Write(line)
+	_, err := p.Out.Write(line)
 	return err
 }
 
@@ -111,7 +119,7 @@ func (p *pipe) start(m *wire.Message) error {
 }
 
 func (p *pipe) enter(r *request) (*session, error) {
-	g, client, key := p.gateway, clientOf(r.Message, r.meta), sessionKey{by: p.by}
+	g, client, key := p.gateway, clientOf(r.Message, r.meta), sessionKey{by: p.Principal}
 	switch {
 	case isModern(r.meta):
 		if err := checkModern(r.meta); err != nil {
@@ -131,9 +139,9 @@ func (p *pipe) enter(r *request) (*session, error) {
 	}
 	s, err := g.enter(key, func() *session {
 		maps.DeleteFunc(p.sessions, func(s *session, _ bool) bool { return s.life.Err() != nil })
-		s := g.newSession(key, client, p.servers)
+		s := g.newSession(key, client, p.Servers)
 		s.send, s.conversation, s.parted = p.send, p.conversation, p.parted
-		s.lasting, p.sessions[s] = true, true
+		s.reviewer, s.lasting, p.sessions[s] = p.Reviewer, true, true
 		return s
 	})
 	if err == nil && key.id != "" {
