@@ -24,11 +24,12 @@ var mayImport = map[string]string{
 	"config":   "record ring spelling host/egress",
 	"audit":    "record kernel ledger",
 	"index":    "record ledger",
+	"notify":   "record ledger config",
 	"mcp":      "record",
 	"host":     "record",
 	"adapter":  "record mcp host",
 	"engine":   "record ring kernel ledger config spelling adapter.",
-	"node":     "record ledger config engine adapter host mcp",
+	"node":     "record ledger config index notify engine adapter host mcp",
 	"setup":    "config host",
 	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup",
 }

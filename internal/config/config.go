@@ -35,6 +35,9 @@ type Config struct {
 	Exec     Exec               `yaml:"exec"`
 	Rules    []*Rule            `yaml:"rules"`
 	Budgets  []*Budget          `yaml:"budgets"`
+	Notify   []*Channel         `yaml:"notify"`
+	// PublicURL starts the links in notifications.
+	PublicURL PublicURL `yaml:"public_url"`
 
 	// Path is the file, if there is one, and Version the digest of its bytes.
 	Path    string
@@ -78,7 +81,7 @@ func Defaults() *Config {
 		Hold: 45 * time.Second, Profile: record.ProfileFull, RepeatWindow: 10 * time.Minute, ApprovalLifetime: 24 * time.Hour,
 		Review: Review{Checks: true}, Drift: Drift{ToolMix: 0.7}, Pace: Pace{Repeats: 32, Gap: 20 * time.Millisecond},
 		Identity: record.Identity{Model: record.Undeclared, Precision: record.Undeclared, Tokenizer: record.Undeclared, Sampling: record.Undeclared},
-		Version:  record.Sum(),
+		Version:  record.Sum(), PublicURL: "http://" + DefaultAddress,
 	}
 }
 

@@ -19,6 +19,9 @@ var labelBefore = regexp.MustCompile(`(://[^/@]*:)$|([\w-]+)(?:=|: *)(?:\w+ )?$`
 // Uses lists the values that the config hands to its store and servers.
 func (c *Config) Uses() []Use {
 	uses := c.Store.uses("store")
+	for _, channel := range c.Notify {
+		uses = append(uses, (channel.Slack + channel.Secret).uses("secret")...)
+	}
 	for _, server := range c.Servers {
 		uses = append(uses, server.URL.uses("url")...)
 		flag := ""

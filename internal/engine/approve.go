@@ -75,6 +75,9 @@ func (e *Engine) addApproval(d *draft, r Review) error {
 	return e.oversee(a, r, d.Approval, len(others) > 0)
 }
 
+// IsHighRisk reports whether an approval of the action goes through the checks on reviewers.
+func IsHighRisk(a *record.Action) bool { return a.Ticket != nil && kernel.IsHighRisk(a.Ticket) }
+
 // reviewSession is the chain that lists one reviewer's decisions.
 func reviewSession(by Principal) record.Session {
 	return record.Session{Principal: record.Root(by.Name), Name: "reviews"}

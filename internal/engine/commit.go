@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -78,6 +79,7 @@ func (e *Engine) commit(c *ledger.Commit, drafts ...*draft) error {
 				return errors.Join(err, e.reportViolation(d, err))
 			}
 			d.after = d.before.After(&d.Entry, d.payloads)
+			c.Letters = append(c.Letters, e.letters(d)...)
 		}
 		c.Appends = append(c.Appends, ledger.Append{Session: d.session, Entry: &d.Entry, Payloads: d.payloads, Action: d.after, Mark: d.mark})
 	}
@@ -116,12 +118,26 @@ func (e *Engine) commit(c *ledger.Commit, drafts ...*draft) error {
 	return nil
 }
 
+// letters returns the notifications that go into the outbox with an entry.
+func (e *Engine) letters(d *draft) (letters []ledger.Letter) {
+	alert := record.AlertFor(&d.Entry, d.after)
+	if alert == nil {
+		return nil
+	}
+	for _, channel := range e.Config().Notify {
+		if slices.Contains(channel.On, alert.Kind) && !slices.ContainsFunc(letters, func(l ledger.Letter) bool { return l.Channel == channel.ID }) {
+			letters = append(letters, ledger.Letter{Action: d.Action, Step: d.Step, Channel: channel.ID, Body: e.Scrub(record.Canonical(alert))})
+		}
+	}
+	return letters
+}
+
 // incident returns the entry that records why a draft was not committed.
 func (e *Engine) incident(d *draft, cause error) ledger.Append {
 	var violation *kernel.Violation
 	errors.As(cause, &violation)
 	slog.Error("a commit was blocked", "code", violation.Code, "detail", violation.Detail, "session", d.session.Name, "action", d.Action)
-	entry := &record.Entry{Event: record.EventIncident, Time: e.now(), Code: violation.Code, Incident: &record.Incident{Code: violation.Code, Owner: e.owner(d.before)}}
+	entry := &record.Entry{Event: record.EventIncident, Time: e.now(), Code: violation.Code, Incident: &record.Incident{Code: violation.Code, Owner: e.Owner(d.before)}}
 	if d.Step != 1 {
 		entry.Action = d.Action
 	}
@@ -147,8 +163,8 @@ func (e *Engine) reportDisorder(d *draft, cause error) error {
 	return kernel.ErrStale
 }
 
-// owner returns who answers for an incident on an action, which may be nil.
-func (e *Engine) owner(a *record.Action) string {
+// Owner returns who answers for an incident on an action, which may be nil.
+func (e *Engine) Owner(a *record.Action) string {
 	switch owner := e.Config().Owner; {
 	case owner != "":
 		return owner

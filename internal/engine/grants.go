@@ -127,3 +127,13 @@ func (v *view) liveGrants(t *tool, scope record.Scope, now time.Time) (ids []str
 	}
 	return ids
 }
+
+var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
+
+// ToolGlob returns the glob for just one tool, whatever its name holds, or for all of its server's.
+func ToolGlob(name string, wholeServer bool) string {
+	if server, _, hasServer := strings.Cut(name, "."); wholeServer && hasServer {
+		return server + ".*"
+	}
+	return globEscapes.Replace(name)
+}

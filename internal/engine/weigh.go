@@ -56,7 +56,7 @@ func (e *Engine) weigh(a *record.Action, n news) *draft {
 		d.explain(n.Cause)
 	}
 	if code := incidentCode(a, d.Receipt); code != "" {
-		d.Incident = &record.Incident{Code: code, Owner: e.owner(a)}
+		d.Incident = &record.Incident{Code: code, Owner: e.Owner(a)}
 	}
 	if !isClosed(a) && r.Status == record.EffectFailed && r.Verification == record.Verified && !stillSending {
 		for _, charge := range n.charges {

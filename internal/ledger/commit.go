@@ -13,6 +13,7 @@ type Commit struct {
 	Claims    []Claim
 	Charges   []Charge
 	Documents record.Documents
+	Letters   []Letter
 	// Flush makes the commit wait until it would survive a loss of power.
 	Flush bool
 	// Check sees the store as it stands inside the transaction. If it returns an error, nothing is stored.

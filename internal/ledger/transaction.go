@@ -80,6 +80,11 @@ func (tx *transaction) store(p *pending) error {
 			return err
 		}
 	}
+	for _, letter := range p.Letters {
+		if err := tx.post(letter); err != nil {
+			return err
+		}
+	}
 	for digest, body := range p.Documents {
 		if err := tx.sql.exec("INSERT INTO documents VALUES (?, ?) ON CONFLICT (digest) DO NOTHING", string(digest), []byte(body)); err != nil {
 			return err

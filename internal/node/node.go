@@ -11,11 +11,14 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"sync"
+	"time"
 
 	"writ/internal/config"
 	"writ/internal/engine"
 	"writ/internal/host/secret"
 	"writ/internal/ledger"
+	"writ/internal/notify"
 	"writ/internal/record"
 )
 
@@ -29,6 +32,9 @@ type Node struct {
 	Engine  *engine.Engine
 
 	secrets
+	index lazyIndex
+	// stopCourier returns once the last notifications have been tried.
+	stopCourier func()
 }
 
 // Open starts a node in the places that the environment names. configFile may be empty.
@@ -74,7 +80,17 @@ func OpenAt(home, keyFile string, source *config.Source) (*Node, error) {
 		Ledger: n.Ledger, Config: source.Current, MatchKey: n.Key.Derive("match"), User: LocalUser().Name,
 		Connect: n.Connect, Rollback: n.rollback(), Scrub: n.Scrub,
 	})
+	n.startCourier()
 	return n, nil
+}
+
+func (n *Node) startCourier() {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		(&notify.Courier{Ledger: n.Ledger, Config: n.Config.Current, Expand: n.Expand, Now: time.Now}).Run(ctx)
+	})
+	n.stopCourier = func() { cancel(); running.Wait() }
 }
 
 // privateFile makes sure that a file exists and, if it is new, that only its owner can read it, whatever the
@@ -93,7 +109,9 @@ func privateFile(path string) (string, error) {
 
 // Close lets effects in flight finish until ctx ends, and then closes the ledger.
 func (n *Node) Close(ctx context.Context) error {
-	return errors.Join(n.Engine.Close(ctx), n.Ledger.Close())
+	err := n.Engine.Close(ctx)
+	n.stopCourier()
+	return errors.Join(err, n.index.close(), n.Ledger.Close())
 }
 
 // LocalUser is the person at this machine: the account that writ runs under.

@@ -12,7 +12,7 @@ import (
 const (
 	defaultRead      = "default:read"
 	defaultContained = "default:contained"
-	defaultAsk       = "default:ask"
+	DefaultAsk       = "default:ask"
 	defaultDirected  = "default:directed"
 )
 
@@ -78,7 +78,7 @@ func applyRules(in Input) Finding {
 	case facts.Contained:
 		return byDefault(defaultContained, pass())
 	}
-	return byDefault(defaultAsk, ask("no_rule", cmp.Or(facts.Caution, in.Policy.Tool+" has side effects, and no rule allows it")))
+	return byDefault(DefaultAsk, ask("no_rule", cmp.Or(facts.Caution, in.Policy.Tool+" has side effects, and no rule allows it")))
 }
 
 func (r *Rule) describe(verb string) string {

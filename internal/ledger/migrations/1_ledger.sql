@@ -69,3 +69,15 @@ CREATE TABLE spending (
     amount BIGINT NOT NULL,
     PRIMARY KEY (account, slice_end)
 ) KEYED_ONLY;
+
+-- Notifications that have yet to be delivered. due is when one may next be tried.
+CREATE TABLE outbox (
+    action TEXT NOT NULL,
+    step BIGINT NOT NULL,
+    channel TEXT NOT NULL,
+    body BYTES NOT NULL,
+    attempts BIGINT NOT NULL,
+    due BIGINT NOT NULL,
+    PRIMARY KEY (action, step, channel)
+);
+CREATE INDEX outbox_by_due ON outbox (due);
