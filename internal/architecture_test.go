@@ -26,18 +26,19 @@ var mayImport = map[string]string{
 	"index":    "record ledger",
 	"notify":   "record ledger config",
 	"mcp":      "record",
+	"demo":     "mcp",
 	"host":     "record",
 	"adapter":  "record mcp host",
 	"engine":   "record ring kernel ledger config spelling adapter.",
 	"node":     "record ledger config index notify engine adapter host mcp",
 	"setup":    "config host",
-	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup",
+	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup demo",
 }
 
 var pure = strings.Fields("spelling record ring kernel")
 
 // pureImports are the packages that reach no clock, disk, network or randomness, given the names in impure.
-var pureImports = strings.Fields(`bytes cmp crypto/sha256 encoding errors fmt io maps math reflect regexp slices
+var pureImports = strings.Fields(`bytes cmp crypto/sha256 encoding errors fmt io maps math path reflect regexp slices
 	strconv strings sync time unicode writ/internal cel.dev/cel-go github.com/agnivade/levenshtein github.com/bmatcuk/doublestar/v4
 	github.com/go-json-experiment/json github.com/santhosh-tekuri/jsonschema/v6`)
 

@@ -8,11 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 
 	"writ/internal/record"
 )
@@ -23,32 +24,28 @@ import (
 //go:embed dictionary1
 var dictionary1 []byte
 
-var dictionary = sync.OnceValue(func() *s2.Dict { return s2.MakeDictManual(dictionary1, 0) })
+// maxBody guards against a damaged length. No entry comes near it.
+const maxBody = 64 << 20
 
-const (
-	bodyEncoding = 1
-	// maxBody guards against a damaged length. No entry comes near it.
-	maxBody = 64 << 20
+// A body is one zstd frame, which names its dictionary. Options that are constant cannot fail.
+var (
+	compressor = sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderDictRaw(1, dictionary1), zstd.WithEncoderLevel(zstd.SpeedFastest),
+			zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<16), zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 4)))
+		return encoder
+	})
+	decompressor = sync.OnceValue(func() *zstd.Decoder {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderDictRaw(1, dictionary1), zstd.WithDecoderMaxMemory(maxBody))
+		return decoder
+	})
 )
 
 var errDamaged = errors.New("its stored bytes are damaged")
 
-var scratch = sync.Pool{New: func() any { return new([16 << 10]byte) }}
-
-func packBody(body []byte) []byte {
-	buffer := scratch.Get().(*[16 << 10]byte)
-	defer scratch.Put(buffer)
-	return slices.Concat([]byte{bodyEncoding}, dictionary().Encode(buffer[:], body))
-}
+func packBody(body []byte) []byte { return compressor().EncodeAll(body, make([]byte, 0, len(body)/4)) }
 
 func unpackBody(packed []byte) ([]byte, error) {
-	if len(packed) == 0 || packed[0] != bodyEncoding {
-		return nil, errDamaged
-	}
-	if size, err := s2.DecodedLen(packed[1:]); err != nil || size > maxBody {
-		return nil, errDamaged
-	}
-	body, err := dictionary().Decode(nil, packed[1:])
+	body, err := decompressor().DecodeAll(packed, nil)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
