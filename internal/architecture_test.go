@@ -26,13 +26,12 @@ var mayImport = map[string]string{
 	"index":    "record ledger",
 	"notify":   "record ledger config",
 	"mcp":      "record",
-	"demo":     "mcp",
 	"host":     "record",
 	"adapter":  "record mcp host",
 	"engine":   "record ring kernel ledger config spelling adapter.",
 	"node":     "record ledger config index notify engine adapter host mcp",
 	"setup":    "config host",
-	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup demo",
+	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup",
 }
 
 var pure = strings.Fields("spelling record ring kernel")

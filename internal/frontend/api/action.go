@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"writ/internal/kernel"
+	"writ/internal/engine"
 	"writ/internal/ledger"
 	"writ/internal/record"
 )
@@ -86,7 +86,7 @@ func (c caller) describe(a *record.Action, err error) (Action, error) {
 		Ticket: a.WholeTicket(), Gate: a.Gate, Resolution: a.Resolution, Plan: a.Plan(), PlanHash: a.PlanHash,
 		Operation: a.Operation, Receipts: a.Receipts, Approval: a.Approval, Approvals: a.Approvals, Incident: a.Incident,
 		Target: a.Call.Target, Code: a.Code, Result: a.Payload(record.PayloadResult), Remains: a.Texts(record.PayloadRemains),
-		HighRisk: a.Ticket != nil && kernel.IsHighRisk(a.Ticket), Undoes: a.Call.Undoes, Undos: a.Undos, Evidence: map[string]jsontext.Value{},
+		HighRisk: engine.IsHighRisk(a), Undoes: a.Call.Undoes, Undos: a.Undos, Evidence: map[string]jsontext.Value{},
 	}
 	if a.Status == record.StatusRunning && a.Lease != nil {
 		action.Deadline = a.Lease.Deadline
