@@ -89,8 +89,8 @@ func (f fixture) send(role record.Role, method, path string, body io.Reader) *ht
 func TestEachRoleHasOnlyItsVerbs(t *testing.T) {
 	const reading = "show log pending planUndo planRestores undoable stops tools tokens me why "
 	verbs := map[record.Role]string{
-		record.Auditor:  reading + "check verify diff",
-		record.Reviewer: reading + "check verify diff approve deny resolve accept resume halt revoke undo createToken",
+		record.Auditor:  reading + "check verify diff grants advice",
+		record.Reviewer: reading + "check verify diff grants advice grant narrow preview approve deny resolve accept resume halt revoke undo createToken",
 		record.Agent:    reading + "claim report register halt revoke undo createToken",
 	}
 	f := newFixture(t)
@@ -154,7 +154,12 @@ func TestTheDescriptionFitsTheHandlers(t *testing.T) {
 	must(Report.Do(ctx, agent, Outcome{Ref: paid, OK: new(true), Result: jsontext.Value(`"paid"`)}))
 	must(Pending.Do(ctx, admin, Position{}))
 	must(Approve.Do(ctx, admin, Decision{Ref: approved, Reason: "fine"}))
+	must(Preview.Do(ctx, admin, denied))
+	must(Narrow.Do(ctx, admin, Revision{Decision{Ref: denied}, jsontext.Value(`{"n":0}`)}))
 	must(Deny.Do(ctx, admin, Decision{Ref: denied}))
+	must(Grant.Do(ctx, admin, GrantRequest{Tool: "mail.*", When: "args.n < 5", Count: 2, Expires: Duration(1e12)}))
+	must(Grants.Do(ctx, admin, None{}))
+	must(Advice.Do(ctx, admin, None{}))
 	must(Revoke.Do(ctx, admin, Revocation{ID: approved.ID}))
 	must(Resolve.Do(ctx, admin, Finding{Ref: slow, Happened: new(false), Reason: "not there"}))
 	must(Undoable.Do(ctx, admin, UndoScope{Last: true}))

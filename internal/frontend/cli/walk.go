@@ -33,7 +33,7 @@ func reviewCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "review", Short: "Go through what awaits a person, a key for each decision", Args: takes(0, 0), PreRunE: refuseInAgentShell}
 	return a.onAPI(cmd, func(r run) error {
 		var queue []api.Line
-		for action, err := range api.All(r.ctx, r.client, api.Pending, api.Cursor{}) {
+		for action, err := range api.All(r.ctx, r.client, api.Pending, api.Position{}) {
 			if err != nil {
 				return err
 			}
