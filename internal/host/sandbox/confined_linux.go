@@ -43,6 +43,9 @@ func startConfined(c Command, files stdio) (running, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(list) > 0 { // only then, as some versions of Node print a warning for it
+		env = append(env, "NODE_USE_ENV_PROXY=1")
+	}
 	w, hello, err := connect(l)
 	if err != nil {
 		return nil, err

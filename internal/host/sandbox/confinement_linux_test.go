@@ -41,7 +41,6 @@ func TestConfinementClaims(t *testing.T) {
 		{"a login in .npmrc is hidden", func(m *machine) string { m.host("echo _authToken=k > .npmrc"); return "grep k ~/.npmrc" }, either, both},
 		{"a credential that is replaced stays hidden", func(m *machine) string {
 			m.host("echo old > .netrc")
-			_, _ = Probe(m.policy)
 			if withheld != both {
 				m.run("true")
 			}
@@ -110,6 +109,8 @@ func TestConfinementAgainstPlanting(t *testing.T) {
 		"echo x >> .git/config",
 		"ln .git/config link",
 		"echo .. > .git/commondir",
+		"ln -s /tmp .git/modules",
+		"mkdir new; ln -s /tmp new/x; mv new .git/worktrees",
 		"mkdir sub; echo 'gitdir: ../x' > sub/.git",
 		"printf '[core]\\nfsmonitor = x\\n' > config; echo 'ref: refs/heads/main' > HEAD",
 		"mkdir -p x/refs/remotes/y; touch x/refs/remotes/y/HEAD; mv x/refs/remotes/y y",

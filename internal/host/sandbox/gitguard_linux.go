@@ -51,6 +51,32 @@ func isGitDir(dir string) bool {
 // holdsRefs tells the folders in which HEAD, config and hooks are only the names of branches.
 func holdsRefs(dir string) bool { return strings.Contains(dir, "/refs/remotes/") }
 
+// nested are the folders in which a repository keeps those of its submodules and linked worktrees. A symlink there
+// could lead git to a repository in the scratch area, where nothing is guarded.
+var nested = []string{"modules", "worktrees"}
+
+func redirectsRepository(c *change) bool {
+	from := c.places[0]
+	if moves := c.operation == opRename || c.operation == opLink; !moves && c.operation != opSymlink {
+		return false
+	}
+	for above := c.target().path; above != "/"; above = filepath.Dir(above) {
+		if slices.Contains(nested, strings.ToLower(filepath.Base(above))) && isGitDir(filepath.Dir(above)) {
+			return c.operation == opSymlink || holdsSymlink(from.path)
+		}
+	}
+	return false
+}
+
+func holdsSymlink(path string) bool {
+	return exists(path) && filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type() == fs.ModeSymlink {
+			return refusal{path}
+		}
+		return err
+	}) != nil
+}
+
 // sealGitDir reports whether a folder can become a repository.
 func sealGitDir(dir string) bool {
 	hooks := filepath.Join(dir, "hooks")
@@ -66,7 +92,8 @@ func sealGitDir(dir string) bool {
 			return false
 		}
 	}
-	return !exists(filepath.Join(dir, "commondir"))
+	return !exists(filepath.Join(dir, "commondir")) &&
+		!slices.ContainsFunc(nested, func(name string) bool { return holdsSymlink(filepath.Join(dir, name)) })
 }
 
 // sealGitConfig reports whether a file adds only harmless settings to the current config. If so it puts a copy in

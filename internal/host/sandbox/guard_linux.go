@@ -77,6 +77,9 @@ func (g *guard) judge(c *change) error {
 	if !g.has(guarding) || !withinAny(to.path, g.Write) {
 		return nil
 	}
+	if redirectsRepository(c) {
+		return refusal{to.path}
+	}
 	var allowed bool
 	switch c.operation {
 	case opMkdir:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -39,23 +38,6 @@ func (l *layout) has(part layer) bool { return l.Without&part == 0 }
 var (
 	scratch = []string{"/tmp", "/var/tmp"}
 	covered = append([]string{"/run"}, scratch...)
-)
-
-// credentials are the usual credential stores, from the home folder.
-var credentials = strings.Fields(`
-	.ssh .gnupg .aws .azure .kube .docker .oci .netrc .git-credentials .pgpass .my.cnf .pypirc .vault-token .password-store .pki
-	.s3cfg .boto .terraform.d/credentials.tfrc.json .cargo/credentials .cargo/credentials.toml .gem/credentials .Xauthority
-	.config/gh .config/glab-cli .config/hub .config/gcloud .config/git/credentials .config/op .config/rclone .config/sops
-	.config/containers/auth.json .config/github-copilot .config/google-chrome .config/chromium .config/BraveSoftware .mozilla
-	.local/share/keyrings .local/share/kwalletd .local/state/writ .cache/huggingface/token .cache/huggingface/stored_tokens
-	.claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .gemini/.env
-	.bash_history .zsh_history /etc/shadow /etc/shadow- /etc/gshadow /etc/ssl/private
-	/etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key`)
-
-// mixedSettings are files that builds need, and that are hidden only if they hold a login.
-var (
-	mixedSettings = []string{".npmrc", ".yarnrc.yml", ".m2/settings.xml", ".gradle/gradle.properties", ".config/pip/pip.conf"}
-	login         = regexp.MustCompile(`(?i)_auth|authtoken|password|://[^/\s]+@`)
 )
 
 // cache is a folder that a tool fills by itself: where the variable says, else in the home folder. If it does not
@@ -99,15 +81,7 @@ func newLayout(p Policy, env []string, needed ...string) (*layout, error) {
 	for _, path := range append([]string{p.State}, p.Hide...) {
 		l.Hide = append(l.Hide, resolved(path))
 	}
-	for _, path := range credentials {
-		l.Hide = append(l.Hide, from(l.Home, path))
-	}
-	for _, path := range mixedSettings {
-		if text, _ := readSmall(from(l.Home, path)); login.Match(text) {
-			l.Hide = append(l.Hide, from(l.Home, path))
-		}
-	}
-	l.Hide = outermost(l.Hide)
+	l.Hide = outermost(append(l.Hide, credentialStores(l.Home, lookup(env, "XDG_CONFIG_HOME"))...))
 	for _, dir := range l.Write {
 		switch {
 		case !filepath.IsAbs(dir) || !isDir(dir):

@@ -85,7 +85,7 @@ func (p *ports) listenInside(wanted []uint16) (listeners []int, opened []uint16,
 	for _, name := range []string{"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"} {
 		env = append(env, fmt.Sprintf("%s=http://127.0.0.1:%d", name, port))
 	}
-	env = append(env, "no_proxy=localhost,127.0.0.1,::1,0.0.0.0", "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0", "NODE_USE_ENV_PROXY=1")
+	env = append(env, "no_proxy=localhost,127.0.0.1,::1,0.0.0.0", "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0")
 	p.prune()
 	p.mu.Lock()
 	defer p.mu.Unlock()
