@@ -112,6 +112,17 @@ func TestCommandServerOutlivesItsCommand(t *testing.T) {
 	m.run("play dial unix:" + m.await("address"))
 }
 
+func TestCommandGetsABrokenPipe(t *testing.T) {
+	m := newMachine(t, 0)
+	r, w := io.Pipe()
+	must(t, r.Close())
+	p, err := Start(t.Context(), Command{Args: []string{"yes"}, Dir: m.work, Env: m.env, Stdout: w, Policy: m.policy})
+	must(t, err)
+	if result := p.Wait(); result.Status != 141 || result.Cut != "" {
+		t.Errorf("exited %d, cut %q", result.Status, result.Cut)
+	}
+}
+
 func TestCommandInBackgroundMayKeepPrinting(t *testing.T) {
 	m := newMachine(t, 0)
 	m.run("(until test -e go; do sleep 0.01; done; seq 100000 && echo x > done) &")

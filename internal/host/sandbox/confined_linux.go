@@ -82,15 +82,8 @@ func startConfined(c Command, files stdio) (running, error) {
 }
 
 func launch(w *wire, files stdio, r request) (launched, []*os.File, error) {
-	descriptors := []int{int(files.in.Fd()), int(files.out.Fd()), int(files.err.Fd())}
-	for _, file := range files.readEnds {
-		// Fd would make the pipe blocking, and so deaf to deadlines.
-		if raw, err := file.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { descriptors = append(descriptors, int(fd)) })
-		}
-	}
 	var answer launched
-	if err := w.send(r, descriptors...); err != nil {
+	if err := w.send(r, int(files.in.Fd()), int(files.out.Fd()), int(files.err.Fd())); err != nil {
 		return answer, nil, fmt.Errorf("reach the sandbox's keeper: %w", err)
 	}
 	// With no answer the command may have started, so that is no error here: wait reports the loss.
@@ -121,7 +114,17 @@ func (p *confined) observing(writers bool) Envelope {
 	return e
 }
 
-func (p *confined) release() { p.wire.close() }
+// release leaves the pipes to the keeper: what runs on in the background would die if nobody read its output.
+func (p *confined) release(pipes []*os.File) {
+	defer p.wire.close()
+	for _, pipe := range pipes {
+		// Fd would make the pipe blocking, and cost the keeper a thread. Control fails for one that is closed.
+		if raw, err := pipe.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _ = p.wire.send(order{Drain: true}, int(fd)) })
+		}
+	}
+	closeAll(pipes)
+}
 
 func (p *confined) written() ([]string, bool) {
 	p.asking.Lock()

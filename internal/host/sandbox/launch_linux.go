@@ -26,18 +26,12 @@ func (k *keeper) serve(w *wire) {
 		k.mu.Lock()
 		k.leave()
 	}
-	if err != nil || len(files) < 3 {
+	if err != nil || len(files) != 3 {
 		closeAll(files)
 		return
 	}
-	// What runs on in the background would die of a broken pipe if nobody read its output.
-	defer func() {
-		for _, pipe := range files[3:] {
-			go func() { _, _ = io.Copy(io.Discard, pipe); _ = pipe.Close() }()
-		}
-	}()
-	t, answer, listeners, err := k.start(r, files[:3])
-	closeAll(files[:3])
+	t, answer, listeners, err := k.start(r, files)
+	closeAll(files)
 	if err != nil {
 		answer = launched{Problem: err.Error(), NotFound: errors.Is(err, exec.ErrNotFound)}
 	}
@@ -60,10 +54,14 @@ func (k *keeper) serve(w *wire) {
 	}()
 	for {
 		var o order
-		switch _, err := w.receive(&o); {
+		switch pipes, err := w.receive(&o); {
 		case err != nil:
 			t.abandon()
 			return
+		case o.Drain:
+			for _, pipe := range pipes {
+				go func() { _, _ = io.Copy(io.Discard, pipe); _ = pipe.Close() }()
+			}
 		case o.Kill:
 			t.kill("")
 		case o.Report:

@@ -65,8 +65,8 @@ type running interface {
 	connections() []egress.Connection
 	describe() Envelope
 	wait() Result
-	// release is called once the output has been passed on.
-	release()
+	// release is called once the output has been passed on, with the pipes that it came through.
+	release(pipes []*os.File)
 }
 
 // Start runs a command. An error means that it did not run. When ctx ends, so do all of the command's processes.
@@ -91,7 +91,7 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 	}
 	p := &Process{done: make(chan struct{})}
 	if p.running, err = start(c, files.child); err != nil {
-		files.finish()
+		closeAll(files.finish())
 		cut(nil)
 		return nil, err
 	}
@@ -105,8 +105,7 @@ func Start(ctx context.Context, c Command) (*Process, error) {
 		spare := context.AfterFunc(ctx, p.running.kill)
 		p.result = p.running.wait()
 		killed := !spare()
-		files.finish()
-		p.running.release()
+		p.running.release(files.finish())
 		if killed || files.overflowed() {
 			p.result.Cut = cmp.Or(p.result.Cut, context.Cause(ctx).Error())
 		}

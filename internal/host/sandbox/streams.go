@@ -14,24 +14,22 @@ import (
 	"github.com/mattn/go-isatty"
 )
 
-// stdio is what a command is given, and the read ends of those of its outputs that are pipes.
-type stdio struct {
-	in, out, err *os.File
-	readEnds     []*os.File
-}
+// stdio is what a command is given.
+type stdio struct{ in, out, err *os.File }
 
 // streams carries a command's input and output. A terminal is handed over as it is. A file is not: its descriptor
 // would let a command change it in more ways than by writing, and would escape the bound on output.
 type streams struct {
 	child stdio
 	// lent are the command's ends of the pipes, and feed the other end of its input.
-	lent    []*os.File
-	feed    *os.File
-	source  io.Reader
-	copying sync.WaitGroup
-	limit   int64
-	printed atomic.Int64
-	cut     func(error)
+	lent     []*os.File
+	feed     *os.File
+	source   io.Reader
+	readEnds []*os.File
+	copying  sync.WaitGroup
+	limit    int64
+	printed  atomic.Int64
+	cut      func(error)
 }
 
 func openStreams(c Command, cut func(error)) (*streams, error) {
@@ -43,7 +41,7 @@ func openStreams(c Command, cut func(error)) (*streams, error) {
 		s.child.err, errs[2] = s.output(c.Stderr)
 	}
 	if err := errors.Join(errs[:]...); err != nil {
-		s.finish()
+		closeAll(s.finish())
 		return nil, err
 	}
 	return s, nil
@@ -72,16 +70,14 @@ func (s *streams) output(to io.Writer) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.lent, s.child.readEnds = append(s.lent, w), append(s.child.readEnds, r)
+	s.lent, s.readEnds = append(s.lent, w), append(s.readEnds, r)
 	s.copying.Go(func() {
-		defer r.Close()
-		_, err := io.Copy(bounded{s, to}, struct{ io.Reader }{r})
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = r.SetReadDeadline(time.Time{})
-			_, _ = io.CopyN(bounded{s, to}, r, unread(r))
-		} else if err != nil {
-			s.cut(fmt.Errorf("its output could not be passed on: %w", err))
+		if _, err := io.Copy(bounded{s, to}, struct{ io.Reader }{r}); !errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = r.Close() // if the writer failed, this gives the command its broken pipe
+			return
 		}
+		_ = r.SetReadDeadline(time.Time{})
+		_, _ = io.CopyN(bounded{s, to}, r, unread(r))
 	})
 	return w, nil
 }
@@ -132,14 +128,15 @@ func (s *streams) started() {
 	}
 }
 
-// finish passes on what has been printed. It does not wait for background processes that still hold the pipes.
-func (s *streams) finish() {
+// finish passes on what has been printed, and returns the pipes that background processes may still be writing to.
+func (s *streams) finish() []*os.File {
 	closeAll(s.lent)
 	_ = s.feed.Close()
-	for _, r := range s.child.readEnds {
+	for _, r := range s.readEnds {
 		_ = r.SetReadDeadline(time.Now())
 	}
 	s.copying.Wait()
+	return s.readEnds
 }
 
 func closeAll(files []*os.File) {

@@ -88,7 +88,7 @@ func (c *change) decode() (err error) {
 				paths = append(paths, path)
 			}
 		case 'p':
-			if path, err = c.text(argument); path == "" {
+			if path, err = c.text(argument); err != nil || path == "" {
 				return errPass
 			}
 			path, err = c.absolute(dir, path)

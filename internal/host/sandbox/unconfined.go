@@ -40,7 +40,7 @@ func (u *unconfined) connections() []egress.Connection { return nil }
 
 func (u *unconfined) describe() Envelope { return u.envelope }
 
-func (u *unconfined) release() {}
+func (u *unconfined) release(pipes []*os.File) { closeAll(pipes) }
 
 func (u *unconfined) wait() Result {
 	_ = u.cmd.Wait() // the state says how it ended

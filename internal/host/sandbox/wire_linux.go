@@ -20,7 +20,7 @@ type greeting struct {
 	Lacking, Problem string
 }
 
-// request starts a command. It comes with the three streams and the read ends of the output pipes.
+// request starts a command. It comes with the three streams.
 type request struct {
 	Args, Env, Set []string
 	Dir            string
@@ -46,6 +46,8 @@ type launched struct {
 type order struct {
 	Signal       syscall.Signal
 	Kill, Report bool
+	// Drain comes with a pipe to read to its end.
+	Drain bool
 }
 
 // report answers an order, or tells that the command has exited.
