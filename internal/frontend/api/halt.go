@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"writ/internal/engine"
+	"writ/internal/host/sandbox"
 	"writ/internal/record"
 )
 
@@ -42,6 +44,11 @@ var Halt = declare(route{"halt", "POST", "/v1/halt", actors, "Stop everything, a
 			in.Principal = cmp.Or(in.Principal, c.by.Name)
 		}
 		met, err := c.Engine.Halt(ctx, c.by, in.Scope, in.Reason)
+		if err == nil && in.Scope == (record.Scope{}) {
+			if err = sandbox.StopAll(c.SandboxState()); err != nil {
+				err = fmt.Errorf("everything is halted, but processes left in sandboxes could not be ended: %w", err)
+			}
+		}
 		veto, err := c.veto("", met, err)
 		veto.Halted = &in.Scope
 		return veto, err
