@@ -141,3 +141,12 @@ func TestGatewayServesTheRestWhileOneServerIsMissing(t *testing.T) {
 	c.hears("tools changed")
 	c.expect("late__pay", nil, "done", "payment 1")
 }
+
+func TestGatewayTellsTwoAccountsFromTwoNamesForOne(t *testing.T) {
+	at := strings.TrimSuffix(gatewayUpstream(t, modernEra, "http"), "}")
+	u := newUser(t, gatewayAllow+"servers: {mine: "+at+"}, alias: "+at+"}, theirs: "+at+", headers: {Account: two}}}")
+	c := gatewayConnect(t, modernEra, u.gatewayTransport("stdio"))
+	c.expect("mine__pay", nil, "done", "payment 1")
+	c.expect("alias__pay", nil, "replayed", "payment 1")
+	c.expect("theirs__pay", nil, "done", "payment 2")
+}

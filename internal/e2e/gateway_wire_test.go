@@ -265,3 +265,20 @@ func TestGatewayKeepsPrincipalsApartOverHTTP(t *testing.T) {
 	post(one, gatewayCall("greet", answer), 200, "hello one again", headers...)
 	post(one, gatewayCall("greet", answer), 400, "requestState", headers...)
 }
+
+func TestGatewayEndsTheStreamsOfARevokedToken(t *testing.T) {
+	u := newUser(t, "servers: {shop: "+gatewayUpstream(t, legacyEra, "http")+"}")
+	s, token := u.serveAPI(), u.apiToken("bot")
+	request, _ := http.NewRequest(http.MethodGet, s.url+"/mcp", nil)
+	request.Header.Set("Accept", "text/event-stream")
+	request.Header.Set("Mcp-Session-Id", s.send(token, "POST /mcp", gatewayInitialize, "Content-Type", "application/json").header.Get("Mcp-Session-Id"))
+	stream, err := (&http.Client{Transport: gatewayBearer(token), Timeout: 30 * time.Second}).Do(request)
+	if err != nil || stream.StatusCode != http.StatusOK {
+		t.Fatal(stream, err)
+	}
+	defer stream.Body.Close()
+	u.run("revoke", apiLines(u.run("token", "list", "--json"))[0].ID)
+	if _, err := io.ReadAll(stream.Body); err != nil {
+		t.Errorf("the stream did not end: %v", err)
+	}
+}

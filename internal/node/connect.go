@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,25 +31,52 @@ func (n *Node) Connect(server *config.Server) (adapter.Adapter, error) {
 func (n *Node) ConnectFor(client wire.Client, server *config.Server) (*mcp.Upstream, adapter.Adapter, error) {
 	options := mcp.Options{Name: server.Name, Client: client, Scrub: n.Scrub, Secrets: secretsOf(server)}
 	var err error
-	switch {
-	case server.URL != "":
-		options.Endpoint = func() (mcp.Endpoint, error) { return n.endpoint(server) }
-		options.Target, err = n.urlTarget(server)
-	case len(server.Command) > 0:
-		options.Start = func() (*mcp.Process, error) { return n.start(server) }
-		options.Target, err = n.commandTarget(server)
-	default:
-		err = errors.New("the config gives it no command and no url")
-	}
-	if err != nil {
+	if options.Target, err = n.target(server); err != nil {
 		return nil, nil, err
 	}
+	if server.URL != "" {
+		options.Endpoint = func() (mcp.Endpoint, error) { return n.endpoint(server) }
+	} else {
+		options.Start = func() (*mcp.Process, error) { return n.start(server) }
+	}
 	options.Target.Preset = server.Preset()
+	if n.isSecondAccount(server, options.Target) {
+		options.Target.Identity += "\x00" + server.Name
+	}
 	if server.Sandbox != nil {
 		return n.connectConfined(options, server)
 	}
 	upstream := mcp.New(options)
 	return upstream, upstream, nil
+}
+
+// isSecondAccount reports whether an earlier server in the config is at the same place with other credentials or
+// settings. Their effects land apart, so a call to one is no repeat of a call to the other. The first keeps its
+// identity, so that adding a second forgets nothing.
+func (n *Node) isSecondAccount(server *config.Server, target adapter.Target) bool {
+	for _, other := range n.Config.Current().Servers {
+		if other.Name == server.Name || cmp.Or(cmp.Compare(other.At.Line, server.At.Line), cmp.Compare(other.At.Column, server.At.Column)) > 0 ||
+			maps.Equal(other.Env, server.Env) && maps.Equal(other.Headers, server.Headers) && reflect.DeepEqual(other.OAuth, server.OAuth) {
+			continue
+		}
+		// The engine fills in the folder that a server without one was run in.
+		same := *other
+		same.Dir = cmp.Or(same.Dir, server.Dir)
+		if place, err := n.target(&same); err == nil && place.Identity == target.Identity {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *Node) target(server *config.Server) (adapter.Target, error) {
+	switch {
+	case server.URL != "":
+		return n.urlTarget(server)
+	case len(server.Command) > 0:
+		return n.commandTarget(server)
+	}
+	return adapter.Target{}, errors.New("the config gives it no command and no url")
 }
 
 func (n *Node) start(server *config.Server) (*mcp.Process, error) {

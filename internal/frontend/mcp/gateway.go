@@ -227,7 +227,11 @@ func (g *Gateway) watch() {
 			if err == nil && s.reviewing.CompareAndSwap(false, true) {
 				g.chores.Go(func() {
 					defer s.reviewing.Store(false)
-					s.review(epoch)
+					if s.lapsed(epoch) {
+						s.drop()
+					} else {
+						s.review(epoch)
+					}
 				})
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"mime"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"writ/internal/config"
@@ -80,7 +81,7 @@ func (v *visit) read() (*wire.Message, error) {
 	body, err := wire.ReadBody(v.request.Body, v.request.ContentLength)
 	if err != nil {
 		if wire.CodeOf(err) == 0 {
-			err = wire.Faultf(wire.CodeParse, "writ: the request's body did not arrive whole: %v", err)
+			err = wire.Faultf(wire.CodeParse, "writ: not run, as the request's body could not be read: %v", err)
 		}
 		return new(wire.Message), err
 	}
@@ -145,6 +146,7 @@ func (v *visit) relay(r *request) error {
 	opening := r.Method == "initialize" && r.header == nil
 	open := func() *session {
 		s := g.newSession(key, client, v.servers)
+		_, s.token, _ = strings.Cut(v.request.Header.Get("Authorization"), " ")
 		// Clients lose and reopen their MCP sessions in mid-conversation, so that id names none.
 		if s.conversation = "token-" + key.by.Token; key.id != "" {
 			s.outbox = make(chan *wire.Message, backlog)
@@ -239,4 +241,14 @@ func (v *visit) attach() {
 			return
 		}
 	}
+}
+
+// lapsed reports whether the session's token has been revoked or has expired, so that its open streams must end.
+func (s *session) lapsed(epoch int64) bool {
+	if s.token == "" || s.checked == epoch && time.Since(s.checkedAt) < patience {
+		return false
+	}
+	s.checked, s.checkedAt = epoch, time.Now()
+	_, err := s.gateway.node.Engine.Authenticate(strings.TrimSpace(s.token))
+	return errors.Is(err, engine.ErrUnauthorised)
 }

@@ -27,6 +27,11 @@ type session struct {
 	conversation string
 	// reviewer is set where the client's user may decide on held calls.
 	reviewer *Reviewer
+	// token is what an HTTP client showed.
+	token string
+	// checked and checkedAt are the epoch and the time at which the token was last looked up.
+	checked   int64
+	checkedAt time.Time
 	// lasting is set where the client has no way to open another.
 	lasting bool
 	opened  time.Time
