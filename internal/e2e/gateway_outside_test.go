@@ -89,7 +89,7 @@ func TestFilesystemServerIsHeldAndApprovedWithNoConfig(t *testing.T) {
 
 func TestOlderServerGetsANewerClientsRoots(t *testing.T) {
 	u, dir := newUser(t, ""), t.TempDir()
-	client := gatewayConnect(t, modernEra, &sdk.CommandTransport{Command: u.command("mcp", "--", "mcp-server-filesystem")}, &sdk.Root{URI: "file://" + dir})
+	client := gatewayConnect(t, modernEra, &sdk.CommandTransport{Command: u.command("mcp", "--", "mcp-server-filesystem")}, &sdk.Root{URI: "file://" + dir}) //nolint:staticcheck // real clients still use roots
 	client.tools()
 	client.expect("list_allowed_directories", nil, "done", dir)
 }

@@ -140,7 +140,7 @@ type gatewayClient struct {
 	forms, decisions chan string
 }
 
-func gatewayConnect(t *testing.T, era string, transport sdk.Transport, roots ...*sdk.Root) *gatewayClient {
+func gatewayConnect(t *testing.T, era string, transport sdk.Transport, roots ...*sdk.Root) *gatewayClient { //nolint:staticcheck // real clients still use roots
 	t.Helper()
 	c := &gatewayClient{t: t, news: make(chan string, 1000), forms: make(chan string, 10), decisions: make(chan string, 10)}
 	client := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, &sdk.ClientOptions{
@@ -157,7 +157,7 @@ func gatewayConnect(t *testing.T, era string, transport sdk.Transport, roots ...
 		ToolListChangedHandler:      func(context.Context, *sdk.ToolListChangedRequest) { c.news <- "tools changed" },
 		ResourceUpdatedHandler:      func(_ context.Context, r *sdk.ResourceUpdatedNotificationRequest) { c.news <- r.Params.URI },
 	})
-	client.AddRoots(roots...)
+	client.AddRoots(roots...) //nolint:staticcheck // as above
 	var err error
 	if c.ClientSession, err = client.Connect(t.Context(), transport, &sdk.ClientSessionOptions{ProtocolVersion: era}); err != nil {
 		t.Fatal(err)
