@@ -31,7 +31,7 @@ var mayImport = map[string]string{
 	"engine":   "record ring kernel ledger config spelling adapter.",
 	"node":     "record ledger config index notify engine adapter host mcp",
 	"setup":    "config host",
-	"frontend": "record ring ledger config spelling audit index engine node adapter host mcp setup",
+	"frontend": "record ring kernel ledger config spelling audit index engine node adapter host mcp setup",
 }
 
 var pure = strings.Fields("spelling record ring kernel")
@@ -141,6 +141,9 @@ func TestOnlyTheEngineDecidesAndOnlyTheNodeWires(t *testing.T) {
 	}
 	for _, s := range sources(t) {
 		s.uses(func(_, x, name string) {
+			if s.folder == "frontend" && x == "kernel" && name != "IsHighRisk" { // which only reads a ticket
+				t.Errorf("%s uses kernel.%s, and frontends decide nothing", s.name, name)
+			}
 			if folders, kept := users[x+"."+name]; kept && !slices.Contains(strings.Fields(folders), s.folder) {
 				t.Errorf("%s uses %s.%s, which is for %s alone", s.name, x, name, folders)
 			}
