@@ -45,7 +45,7 @@ type Outcome struct {
 	Remains []string
 }
 
-var handlePattern = regexp.MustCompile(`^[A-Za-z0-9_-]{1,128}$`)
+var handlePattern = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
 
 func checkHandle(handle string) error {
 	if !handlePattern.MatchString(handle) {
