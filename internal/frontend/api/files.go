@@ -25,7 +25,7 @@ var Diff = declare(route{"diff", "GET", "/v1/actions/{id}/diff", overseers, "Sho
 		if patch.Diff, err = c.Journal().Diff(string(a.Receipt().RollbackHandle)); err != nil {
 			return patch, engine.Errorf(engine.ErrConflict, "%v", err)
 		}
-		return patch, nil
+		return Patch{string(c.Scrub([]byte(patch.Diff)))}, nil
 	})
 
 // Sequence names actions in the order in which they would be undone.

@@ -39,6 +39,7 @@ func TestWritesOfOthersAreKeptAndNamed(t *testing.T) {
 	b := newBench(t)
 	b.sh("mkdir src old; echo 1 | tee src/a src/theirs old/x; ln src/a twin")
 	r := b.begin()
+	r.began = time.Time{} // so that it is not brief
 	b.sh("mkdir -p src; echo 2 | tee src/a src/theirs; mv old new")
 	outcome := b.finish(r, NewWritten([]string{b.dir + "/src", b.dir + "/src/a", b.dir + "/old", b.dir + "/new"}))
 	if len(outcome.Changes) != 6 || len(outcome.Remains) != 1 {
@@ -68,6 +69,17 @@ func TestABriefActionIsRecordedFromItsWrites(t *testing.T) {
 		b.undo(b.finish(r, NewWritten(written)).Handle)
 		b.prints("cat a/b/f c/linked d/twin; ls c", "1 1 1 linked")
 	}
+}
+
+func TestActionsInParallelAreUndoneAlone(t *testing.T) {
+	b := newBench(t)
+	first, second := b.begin(), b.begin()
+	b.sh("touch a b")
+	one, other := b.finish(first, NewWritten([]string{b.dir + "/a"})), b.finish(second, NewWritten([]string{b.dir + "/b"}))
+	b.undo(one.Handle)
+	b.prints("ls", "b")
+	b.undo(other.Handle)
+	b.prints("ls", "")
 }
 
 func TestUndoFollowsNoLink(t *testing.T) {
@@ -104,6 +116,19 @@ func TestOnlyIgnoredDependencyFoldersAreLeftOut(t *testing.T) {
 	b.sh("echo 1 | tee .env notes/a web/dist/a")
 	b.undo(b.record("rm -r .env notes web/dist/a node_modules; echo dist >>.gitignore").Handle, "node_modules")
 	b.prints("cat .env notes/a web/dist/a", "1 1 1")
+}
+
+func TestALeftOutFolderIsMovedBack(t *testing.T) {
+	b := newBench(t)
+	b.sh("echo node_modules >.gitignore; mkdir -p old/web/node_modules; echo 1 | tee old/a old/web/node_modules/x")
+	before := b.picture()
+	outcome := b.record("mv old new")
+	after := b.picture()
+	redo := b.undo(outcome.Handle)
+	b.expect(before)
+	b.undo(redo)
+	b.expect(after)
+	b.undo(b.record("sleep 0.02; rm -r new/web/node_modules; mkdir node_modules").Handle, "new/web/node_modules")
 }
 
 func TestWhatCannotBeCoveredIsKnownBeforehand(t *testing.T) {

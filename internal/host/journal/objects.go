@@ -80,7 +80,7 @@ func (j *Journal) save(root *os.Root, name string, n *node, durable bool) (added
 
 var errRewritten = errors.New("a file changed while it was being saved")
 
-// stampDigest stands in for content that was not read, so that a change to it still shows.
+// stampDigest stands in for content that was not read, so that a change to it still shows, and so does a move.
 func (n *node) stampDigest() digest {
 	return sha256.Sum256(order.AppendUint64(order.AppendUint64(nil, uint64(n.modified)), n.inode))
 }

@@ -3,6 +3,7 @@ package journal
 import (
 	"path/filepath"
 	"slices"
+	"sync"
 )
 
 // Plan is what an undo would do, or has done.
@@ -79,9 +80,19 @@ func (s *Snapshot) imagine(steps []Change) {
 
 func (j *Journal) plan(entry *Entry, now *Snapshot) *Plan {
 	p := &Plan{LeftOut: entry.LeftOut}
+	othersOwn := sync.OnceValue(func() map[string]bool { return j.ownedByOthers(entry) })
+	moved := movedFolders(entry.Changes)
 	for _, c := range entry.Changes {
 		current := now.at(c.Path).state
-		if current.same(c.Before) || onlyMadeLeftOut(c) {
+		if other, found := moved[c.Path]; found {
+			// A left-out folder has no copy, but can be moved back.
+			there := now.at(other).state
+			if onlyMadeLeftOut(c) && current.Coverage == leftOut && !there.exists() || c.Before.exists() && there.Coverage == leftOut && !current.exists() {
+				p.Steps = append(p.Steps, Change{Path: c.Path, Before: current, After: there})
+				continue
+			}
+		}
+		if current.same(c.Before) || onlyMadeLeftOut(c) || c.Foreign && repositoryOf(c.Path) == "" && othersOwn()[c.Path] {
 			continue
 		}
 		if why := j.obstacle(entry, c, current); why == "" {

@@ -74,7 +74,7 @@ func (s *scan) run(old *node) (node, error) {
 func (s *scan) folder(path string, n, old *node) {
 	n.Coverage = saved
 	if s.leavesOut(path, n.name, old) {
-		n.Coverage = leftOut
+		n.Coverage, n.Content = leftOut, n.stampDigest()
 	} else if s.only != nil && old.Coverage == saved && old.stamp == n.stamp && !s.only.touches(path) {
 		n.children = old.children
 	} else if err := s.list(path, n, old); errors.Is(err, fs.ErrNotExist) {
@@ -209,6 +209,13 @@ const fewFiles = 32
 func (s *scan) saveContents() error {
 	if len(s.unsaved) == 0 {
 		return nil
+	}
+	var size uint64
+	for _, file := range s.unsaved {
+		size += uint64(file.Size)
+	}
+	if size > freeSpace(s.path())/2 {
+		return fmt.Errorf("saving %d MiB from %s would take more than half of the room on the disk", size>>20, s.root)
 	}
 	root, err := os.OpenRoot(s.root)
 	if err != nil {

@@ -4,6 +4,7 @@ package journal
 
 import (
 	"io/fs"
+	"math"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -66,6 +67,15 @@ func (f folder) lstat(name string) (node, error) {
 func hardLinked(path string) bool {
 	var s unix.Stat_t
 	return unix.Lstat(path, &s) == nil && s.Mode&unix.S_IFMT == unix.S_IFREG && s.Nlink > 1
+}
+
+// freeSpace is boundless if it is not known, as a write that fails is caught too.
+func freeSpace(path string) uint64 {
+	var s unix.Statfs_t
+	if err := unix.Statfs(path, &s); err != nil || s.Blocks == 0 {
+		return math.MaxUint64
+	}
+	return s.Bavail * uint64(s.Bsize)
 }
 
 func syncFolder(path string) error {

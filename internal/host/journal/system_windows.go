@@ -2,6 +2,7 @@ package journal
 
 import (
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 )
@@ -45,6 +46,8 @@ func (f folder) lstat(name string) (node, error) {
 }
 
 func hardLinked(string) bool { return true }
+
+func freeSpace(string) uint64 { return math.MaxUint64 }
 
 func syncFolder(string) error { return nil }
 

@@ -122,6 +122,22 @@ func (c Change) Kind() string {
 	return "modified"
 }
 
+// movedFolders pairs, both ways, the paths that a left-out folder has gone from and come to.
+func movedFolders(changes []Change) map[string]string {
+	gone, pairs := map[digest]string{}, map[string]string{}
+	for _, c := range changes {
+		if c.Before.Coverage == leftOut && !c.After.exists() && !c.Foreign {
+			gone[c.Before.Content] = c.Path
+		}
+	}
+	for _, c := range changes {
+		if from, found := gone[c.After.Content]; found && onlyMadeLeftOut(c) {
+			pairs[from], pairs[c.Path] = c.Path, from
+		}
+	}
+	return pairs
+}
+
 // compare appends the changes from one tree to another, each folder before what it holds.
 func compare(changes []Change, path string, before, after *node) []Change {
 	if !before.same(after.state) {
