@@ -244,4 +244,7 @@ func TestExecWithANetworkRepeatsOnlyWhatDidNotUseIt(t *testing.T) {
 	}
 	w.expect(w.exec(fetch), 125, "REPLAYED")
 	w.expect(w.exec("true", "--network", "localhost:9"), 125, "it would reach localhost:9")
+	w.run("grant", "exec", "--when", `args.network == ["localhost:9"] && !args.unconfined`)
+	w.expect(w.exec("echo again", "--network", "localhost:9"), 0, "again")
+	w.expect(w.exec("echo again", "--network", "localhost:9", "--unconfined"), 125, "PENDING")
 }

@@ -115,8 +115,10 @@ func (x *execution) run(n *node.Node) (status int, err error) {
 		if err != nil {
 			return exitNotRun, err
 		}
-		var ended *command.Result
-		_ = json.Unmarshal(result.Result, &ended) // there is no result if it did not run
+		ended := new(command.Result)
+		if json.Unmarshal(result.Result, ended) != nil {
+			ended = nil // it did not run
+		}
 		switch {
 		case started && ended != nil:
 			x.report(result.Action, ended)
