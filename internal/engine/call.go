@@ -45,6 +45,9 @@ type Request struct {
 	// Waiting, if set, is told when the call starts to wait for a person or for another caller's run.
 	Waiting func(Result)
 
+	// HowToRepeat, if set, names the caller's own way to repeat an action on purpose, in place of RepeatTool.
+	HowToRepeat func(id string) string
+
 	// repeats is the action that this call repeats on purpose, and undoes the one that it compensates.
 	repeats, undoes *record.Action
 }

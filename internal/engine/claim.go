@@ -71,6 +71,7 @@ func (e *Engine) Claim(ctx context.Context, r Request) (Result, error) {
 		}
 	}
 	via.listing.Tools, r.Via = []adapter.Tool{listed}, via
+	r.HowToRepeat = func(string) string { return "claim it under a new key" }
 	if r.Key == "" && r.CallID == "" && r.repeats == nil && e.tool(v, r.Server, e.targetID(via), listed).manifest.HasEffect() {
 		return Result{}, Errorf(ErrInvalid, "%s has side effects, so it needs an Idempotency-Key: the same for every retry of one action, and new for each new one", record.ToolName(r.Server, r.Tool))
 	}

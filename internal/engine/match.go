@@ -193,7 +193,7 @@ func (p *pass) recall() (Result, error) {
 		return Result{}, err
 	}
 	sleep(p.ctx, ring.Evaluate(record.Pace, ring.Input{Facts: &p.facts, Policy: p.tool.policy}).Delay)
-	return recalled(p.prior), nil
+	return recalled(p.prior, p.HowToRepeat), nil
 }
 
 // deliver hands over a result that its first caller did not wait for. Only one caller gets it as new.

@@ -11,6 +11,7 @@ import (
 
 	"writ/internal/adapter"
 	"writ/internal/record"
+	"writ/internal/ring"
 )
 
 // Offer is a server's tools, as one principal may see them.
@@ -75,7 +76,7 @@ func (e *Engine) sight(server string, via adapter.Adapter, listing *adapter.List
 			case pin.Offered != listed.Digest:
 				pin.Offered = listed.Digest
 				name := record.ToolName(server, listed.Name)
-				slog.Warn("a tool is withheld from the agent; `writ tools accept "+name+"` shows why and releases it", "tool", name, "definition", pin.Standing(listed.Digest))
+				slog.Warn("a tool is withheld from the agent; "+ring.AcceptCommand(name)+" shows why and releases it", "tool", name, "definition", pin.Standing(listed.Digest))
 			}
 			if pin != pins.Tools[listed.Name] {
 				pins.Tools[listed.Name], change.documents[listed.Digest] = pin, listed.Definition

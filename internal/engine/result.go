@@ -95,10 +95,14 @@ func (r *Result) describeFailure(a *record.Action, receipt record.Receipt, reaso
 }
 
 // recalled tells a caller how an earlier action stands, when its own call was not run because of that.
-func recalled(a *record.Action) Result {
+func recalled(a *record.Action, howToRepeat func(id string) string) Result {
 	r := resultOf(a)
 	when := a.Changed.Format(time.RFC3339)
-	again := fmt.Sprintf(`To do it again on purpose, call %s with {"id": %q}.`, RepeatTool, a.ID)
+	how := fmt.Sprintf(`call %s with {"id": %q}`, RepeatTool, a.ID)
+	if howToRepeat != nil {
+		how = howToRepeat(a.ID)
+	}
+	again := "To do it again on purpose, " + how + "."
 	switch {
 	case a.Status == record.StatusUndone:
 		return Result{Action: a, Status: Denied, Notice: notice("DENIED, not run: this call already ran, and %s undid it at %s. %s", a.DecidedBy, when, again)}

@@ -1,6 +1,21 @@
 package ring
 
-import "writ/internal/record"
+import (
+	"regexp"
+
+	"writ/internal/record"
+)
+
+var safeToPaste = regexp.MustCompile(`^\w[\w./-]*$`)
+
+// AcceptCommand quotes the command that releases a withheld tool. The server chose the name, so it is left out
+// if a shell would act on it.
+func AcceptCommand(tool string) string {
+	if !safeToPaste.MatchString(tool) {
+		tool = "SERVER.TOOL"
+	}
+	return "`writ tools accept " + tool + "`"
+}
 
 // integrity asks whether the tool is as pinned, and its arguments valid.
 func integrity(in Input) Finding {
@@ -8,9 +23,9 @@ func integrity(in Input) Finding {
 	switch in.Facts.Standing {
 	case record.Pinned:
 	case record.Quarantined:
-		return refuse("tool_quarantined", "%s did more than it declares, and is quarantined until a person runs `writ tools accept %[1]s`", tool)
+		return refuse("tool_quarantined", "%s did more than it declares, and is quarantined until a person runs %s", tool, AcceptCommand(tool))
 	default:
-		return refuse("tool_not_pinned", "the definition of %s is %s, and is withheld until a person runs `writ tools accept %[1]s`", tool, in.Facts.Standing)
+		return refuse("tool_not_pinned", "the definition of %s is %s, and is withheld until a person runs %s", tool, in.Facts.Standing, AcceptCommand(tool))
 	}
 	if in.Facts.Incomplete != "" {
 		return refuse(TriggerIncomplete, "%s", in.Facts.Incomplete)

@@ -1,13 +1,12 @@
 package cli
 
 import (
-	"regexp"
-
 	"github.com/spf13/cobra"
 
 	"writ/internal/engine"
 	"writ/internal/frontend/api"
 	"writ/internal/record"
+	"writ/internal/ring"
 )
 
 func init() { register(pendingCommand, approveCommand, denyCommand, resolveCommand) }
@@ -31,9 +30,6 @@ func pendingCommand(a *app) *cobra.Command {
 	})
 }
 
-// safeToPaste matches what a shell takes as one plain word. Servers name their own tools.
-var safeToPaste = regexp.MustCompile(`^[\w./-]+$`)
-
 // noteObstacles tells of what keeps agents from working and is no action: withheld tools and halts.
 func (r run) noteObstacles() error {
 	tools, err := api.Tools.Do(r.ctx, r.client, api.ToolQuery{Withheld: true})
@@ -41,11 +37,7 @@ func (r run) noteObstacles() error {
 		return err
 	}
 	for _, tool := range tools.Items {
-		name := tool.Tool
-		if !safeToPaste.MatchString(name) {
-			name = "SERVER.TOOL"
-		}
-		r.note("%s is %s, and is withheld from the agent until `writ tools accept %s`", tool.Tool, tool.Status, name)
+		r.note("%s is %s, and is withheld from the agent until %s", tool.Tool, tool.Status, ring.AcceptCommand(tool.Tool))
 	}
 	stops, err := api.Stops.Do(r.ctx, r.client, api.None{})
 	for _, stop := range stops.Halts {
