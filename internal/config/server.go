@@ -85,6 +85,9 @@ func (c *Config) Tool(server *Server, name string) *Tool { return c.ToolOver("",
 // and counts unless the config names another.
 func (c *Config) ToolOver(preset string, server *Server, name string) *Tool {
 	merged := &Tool{Timeout: cmp.Or(server.Timeout, DefaultTimeout), Declare: c.Declare}
+	if limit := c.Exec.Sandbox.Timeout; server.Name == "" && name == ExecTool && limit > 0 {
+		merged.Timeout = limit + time.Minute // the sandbox ends the command, and the journal then needs time
+	}
 	overlay(&merged.Declare, &server.Declare)
 	if preset = cmp.Or(server.NamedPreset, preset, server.Preset()); preset != "" {
 		merged.take(presets()[preset].Tools, name)

@@ -220,6 +220,11 @@ func TestExecAsksIfTheJournalCannotCoverAFile(t *testing.T) {
 	w.expect(w.command("undo", "--last"), 1, "huge is larger than")
 }
 
+func TestExecIsUndoneInTheDemo(t *testing.T) {
+	w := newWorkbench(t, "")
+	w.expect(w.command("demo"), 0, "$ cat notes.txt\n    the only copy")
+}
+
 func init() {
 	roles["exec-fetch"] = func(args []string) {
 		if response, err := http.Get(args[0]); err == nil {

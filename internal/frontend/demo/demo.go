@@ -105,6 +105,8 @@ func (t *Tour) play() {
 		t.showFile(original)
 	}
 
+	t.undoCommand()
+
 	t.say("All of it is in the ledger, which can be verified.")
 	t.run("log")
 	t.run("verify")
