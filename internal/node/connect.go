@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"reflect"
@@ -42,6 +43,10 @@ func (n *Node) ConnectFor(client wire.Client, server *config.Server) (*mcp.Upstr
 	options.Target.Preset = server.Preset()
 	if n.isSecondAccount(server, options.Target) {
 		options.Target.Identity += "\x00" + server.Name
+	}
+	// writ cannot tell which of its own variables were meant for the command, so `writ init` sums them up in one.
+	if account := os.Getenv("WRIT_ACCOUNT"); server.Literal && account != "" {
+		options.Target.Identity += "\x00" + account
 	}
 	if server.Sandbox != nil {
 		return n.connectConfined(options, server)

@@ -11,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"writ/internal/engine"
-	"writ/internal/kernel"
 	wire "writ/internal/mcp"
 	"writ/internal/record"
 	"writ/internal/ring"
@@ -120,7 +119,7 @@ func (s *session) interview(ctx context.Context, a *record.Action, ask func(cont
 // grantable says that one person's word is all that the action needs, so that a grant would skip no check.
 func grantable(a *record.Action) bool {
 	quorum := a.Ticket.Consent.Quorum
-	return !kernel.IsHighRisk(a.Ticket) && quorum.People <= 1 && len(quorum.Groups) == 0
+	return !engine.IsHighRisk(a) && quorum.People <= 1 && len(quorum.Groups) == 0
 }
 
 func decisionSchema(a *record.Action) jsontext.Value {
@@ -130,7 +129,7 @@ func decisionSchema(a *record.Action) jsontext.Value {
 		decisions = append(decisions, allowTool, allowServer)
 	}
 	fields := wire.Fields("decision", text("Decision").With("enum", decisions), "reason", text("Reason"))
-	if kernel.IsHighRisk(a.Ticket) {
+	if engine.IsHighRisk(a) {
 		fields = fields.With("confirm", text("To insist, type the tool's name"))
 	}
 	return wire.JSON(wire.Fields("type", "object", "properties", fields, "required", []string{"decision"}))
