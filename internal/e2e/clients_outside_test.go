@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -86,6 +87,35 @@ func TestOfficialClientsWaitForApproval(t *testing.T) {
 				}
 				u.expectDoneOnce(name + "." + server.tool)
 			})
+		}
+	}
+}
+
+func TestInitKeepsTwinServersApart(t *testing.T) {
+	u := newUser(t, "rules: [{tool: memory.*, then: allow}]\n")
+	files := map[string]string{"work": ".cursor/mcp.json", "play": ".mcp.json"}
+	for store, file := range files {
+		u.saveFile(file, fmt.Sprintf(`{"mcpServers": {"memory": {"command": "mcp-server-memory", "env": {"MEMORY_FILE_PATH": %q}}}}`, filepath.Join(u.home, store)))
+	}
+	u.run("init")
+	for store, file := range files {
+		var settings map[string]map[string]struct {
+			Command string            `json:"command"`
+			Args    []string          `json:"args"`
+			Env     map[string]string `json:"env"`
+		}
+		if err := json.Unmarshal([]byte(u.savedFile(file)), &settings); err != nil {
+			t.Fatal(err)
+		}
+		entry := settings["mcpServers"]["memory"]
+		var env []string
+		for name, value := range entry.Env {
+			env = append(env, name+"="+value)
+		}
+		const entity = `{"entities": [{"name": "walnut", "entityType": "tree", "observations": []}]}`
+		startOutside(u, env, append(playing("official-client", "create_entities", entity, "result.json", entry.Command), entry.Args...)...)()
+		if !strings.Contains(u.savedFile(store), "walnut") {
+			t.Errorf("the %s store was not written: %s", store, u.savedFile("result.json"))
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,9 +60,11 @@ func (m *machine) edit(name, old, with string) {
 	m.write(name, strings.Replace(m.read(name), old, with, 1))
 }
 
+var accountDigest = regexp.MustCompile(`"[0-9a-f]{12}"`)
+
 func (m *machine) expect(name, wanted string) {
 	m.Helper()
-	if got := m.read(name); got != wanted {
+	if got := accountDigest.ReplaceAllString(m.read(name), `"DIGEST"`); got != wanted {
 		m.Fatalf("%s is\n%s\nwant\n%s", name, got, wanted)
 	}
 }
@@ -123,7 +126,7 @@ var layouts = []struct{ name, file, before, after string }{
 		`{"mcpServers":{"a b/é":{"command":"/bin/writ", "args": ["mcp", "--name", "a-b-", "--", "a"], "env": {"WRIT_HOME": "/w"}},"b":{"command":"/bin/writ","args":["mcp", "--name", "b", "--", "b"],"env":{"WRIT_HOME": "/w"}}}}`},
 	{"per project", ".claude.json",
 		`{"n": 9007199254740993, "projects": {"/p": {"mcpServers": {"a": {"type": "stdio", "command": "a", "args": ["a"], "env": {"K": "v"}}}}}}`,
-		`{"n": 9007199254740993, "projects": {"/p": {"mcpServers": {"a": {"type": "stdio", "command": "/bin/writ", "args": ["mcp", "--name", "a", "--", "a", "a"], "env": {"K": "v", "WRIT_HOME": "/w"}}}}}}`},
+		`{"n": 9007199254740993, "projects": {"/p": {"mcpServers": {"a": {"type": "stdio", "command": "/bin/writ", "args": ["mcp", "--name", "a", "--", "a", "a"], "env": {"K": "v", "WRIT_ACCOUNT": "DIGEST", "WRIT_HOME": "/w"}}}}}}`},
 	{"agent's references", "project/.vscode/mcp.json", `{"inputs": [], "servers": {"hub": {
   "type": "http",
   "url": "https://hub.example/mcp", // hosted
@@ -161,6 +164,7 @@ args = ["mcp", "--name", "files", "--", "npx", "-y", 'server'] # why
 
 [ mcp_servers . "files" . env ]
 K = "v"
+WRIT_ACCOUNT = "DIGEST"
 WRIT_HOME = "/w"
 
 [mcp_servers.hub]
@@ -178,6 +182,7 @@ mcp_servers.a.env.K = "v"
 mcp_servers.b = { command = "b", env = {} }
 `, `mcp_servers.a.command = "/bin/writ"
 mcp_servers.a.env.K = "v"
+mcp_servers.a.env.WRIT_ACCOUNT = "DIGEST"
 mcp_servers.a.env.WRIT_HOME = "/w"
 mcp_servers.a.args = ["mcp", "--name", "a", "--", "a"]
 mcp_servers.b = { command = "/bin/writ", env = {WRIT_HOME = "/w"}, args = ["mcp", "--name", "b", "--", "b"] }

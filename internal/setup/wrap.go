@@ -2,6 +2,9 @@ package setup
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -38,12 +41,23 @@ func (p *Plan) wrap(t *table, server string, entry document.Object) (Step, error
 	name := writName(server)
 	wanted := p.throughWrit(entry)
 	wanted["args"] = append([]any{"mcp", "--name", name, "--", command}, argsOf(entry)...)
+	if env := document.At(entry, "env"); len(env) > 0 || entry["envFile"] != nil {
+		setEnv(wanted, "WRIT_ACCOUNT", p.account(env, entry["envFile"]))
+	}
 	text, err := t.with(server, wanted)
 	if err != nil {
 		return Step{}, err
 	}
 	p.commit(t, server, entry, wanted, text, "")
 	return Step{Detail: fmt.Sprintf("%s -> writ mcp --name %s -- %[1]s", brief(entry), name)}, nil
+}
+
+// account tells apart servers that differ only in their environment, such as two stores or two logins.
+// Otherwise a call to one would count as a repeat of the same call to the other.
+func (p *Plan) account(settings ...any) string {
+	digest := hmac.New(sha256.New, p.options.Key.Derive("account"))
+	fmt.Fprintf(digest, "%q", settings) // maps print in key order
+	return hex.EncodeToString(digest.Sum(nil)[:6])
 }
 
 func (p *Plan) commit(t *table, server string, entry, wanted document.Object, text, upstream string) {
