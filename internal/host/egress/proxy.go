@@ -25,6 +25,11 @@ const (
 // host is this machine.
 type Secret struct{ Host, Header, Value string }
 
+func (s Secret) isFor(place entry) bool {
+	host, _ := parseEntry(s.Host)
+	return host.covers(place)
+}
+
 // Connection is one connection that was made.
 type Connection struct {
 	Host     string `json:"host"`
@@ -55,10 +60,16 @@ func New(list List, secrets []Secret) *Proxy {
 }
 
 // Serve answers HTTP proxy requests until Close.
-func (p *Proxy) Serve(listener net.Listener) {
+func (p *Proxy) Serve(listener net.Listener) { p.serve(listener, "") }
+
+// serve sends all requests to one host, if that is given.
+func (p *Proxy) serve(listener net.Listener, host string) {
 	quiet := log.New(io.Discard, "", 0)
 	plain := &httputil.ReverseProxy{Rewrite: p.rewrite, Transport: p.transport, ErrorHandler: fail, ErrorLog: quiet, FlushInterval: -1}
 	server := &http.Server{ReadHeaderTimeout: time.Minute, ErrorLog: quiet, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if host != "" {
+			r.URL.Scheme, r.URL.Host = "http", host
+		}
 		switch r.Method {
 		case http.MethodConnect:
 			p.tunnel(w, r)
@@ -75,8 +86,13 @@ func (p *Proxy) Serve(listener net.Listener) {
 
 // Forward passes a listener's connections to a port of this machine's loopback, until Close.
 func (p *Proxy) Forward(listener net.Listener, port uint16) {
+	place := entry{"localhost", port}
+	if slices.ContainsFunc(p.secrets, func(s Secret) bool { return s.isFor(place) }) {
+		p.serve(listener, place.String())
+		return
+	}
 	context.AfterFunc(p.ctx, func() { _ = listener.Close() })
-	go Relay(listener, func() (net.Conn, error) { return p.dial(p.ctx, "tcp", entry{"localhost", port}.String()) })
+	go Relay(listener, func() (net.Conn, error) { return p.dial(p.ctx, "tcp", place.String()) })
 }
 
 // Take reports the connections that were made or used since it was last called.
@@ -110,7 +126,7 @@ func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	to.RawQuery = r.In.URL.RawQuery
 	place, _ := parseEntry(net.JoinHostPort(to.Hostname(), cmp.Or(to.Port(), "443")))
 	for _, secret := range p.secrets {
-		if host, _ := parseEntry(secret.Host); host.covers(place) {
+		if secret.isFor(place) {
 			r.Out.Header.Set(secret.Header, secret.Value)
 			if !place.loopback() {
 				to.Scheme = "https"

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"writ/internal/host/egress"
 )
 
 func TestCommandStreamsAndStatus(t *testing.T) {
@@ -142,6 +144,19 @@ func TestCommandReachesListedHostPortsOnly(t *testing.T) {
 	}
 	if m.policy.Network = nil; m.works("play get " + server.URL) {
 		t.Error("the port stayed open for a command that does not list it")
+	}
+}
+
+func TestCommandUsesASecretWithoutHoldingIt(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, "known: ", r.Header.Get("Key") == "hunter2")
+	}))
+	defer server.Close()
+	m := newMachine(t, 0)
+	host := server.Listener.Addr().String()
+	m.policy.Network, m.policy.Secrets = []string{host}, []egress.Secret{{Host: host, Header: "Key", Value: "hunter2"}}
+	if out := m.run("env; play get " + server.URL); !strings.Contains(out, "known: true") || strings.Contains(out, "hunter2") {
+		t.Error(out)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -53,6 +55,7 @@ func TestConfinementClaims(t *testing.T) {
 		{"no signal to the host", func(*machine) string { return fmt.Sprint("kill -0 ", os.Getpid()) }, []layer{landlock}, both},
 		{"host processes are unseen", func(*machine) string { return fmt.Sprint("test -d /proc/", os.Getpid()) }, []layer{landlock}, namespaces},
 		{"no new user namespace", func(*machine) string { return "play nest" }, either, syscallFilter},
+		{"no keyrings", func(*machine) string { return "play keyring" }, either, syscallFilter},
 		{"no leaving the tree", func(*machine) string { return "play untag" }, either, both},
 		{"the environment is filtered", func(m *machine) string { m.env = append(m.env, "AWS_SECRET=k"); return "env | grep AWS" }, either, both},
 		{"no planting", func(*machine) string { return "echo x > .mcp.json" }, either, guarding},
@@ -109,6 +112,7 @@ func TestConfinementAgainstPlanting(t *testing.T) {
 		"echo x >> .git/config",
 		"ln .git/config link",
 		"echo .. > .git/commondir",
+		"echo '[core] fsmonitor = x' > config; play serve unix:HEAD & until test -e HEAD; do sleep 0.01; done; touch new; mv new HEAD",
 		"ln -s /tmp .git/modules",
 		"mkdir new; ln -s /tmp new/x; mv new .git/worktrees",
 		"mkdir sub; echo 'gitdir: ../x' > sub/.git",
@@ -161,5 +165,19 @@ func TestConfinementHidesInsideWorkspace(t *testing.T) {
 		if m.works(script) {
 			t.Errorf("%q succeeded", script)
 		}
+	}
+}
+
+func TestConfinementFallsBackWhenNamespacesAreRefused(t *testing.T) {
+	m := newMachine(t, 0)
+	m.host("echo k > writ/key")
+	cmd := exec.Command(m.home+"/bin/play", "restrict", m.home)
+	cmd.Env, cmd.SysProcAttr = m.env, &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+	}
+	out, err := cmd.CombinedOutput()
+	if text := string(out); err != nil || !strings.HasPrefix(text, "[landlock") || !strings.Contains(text, "key true") || strings.Contains(text, "false") {
+		t.Errorf("%v: %s", err, out)
 	}
 }

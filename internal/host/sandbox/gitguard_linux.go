@@ -45,7 +45,13 @@ func isGitFolderName(path string) bool {
 }
 
 func isGitDir(dir string) bool {
-	return strings.EqualFold(filepath.Base(dir), ".git") || !holdsRefs(dir) && exists(filepath.Join(dir, "HEAD"))
+	return strings.EqualFold(filepath.Base(dir), ".git") || !holdsRefs(dir) && hasHead(dir)
+}
+
+// hasHead does not count a socket or a folder, whose making has not sealed anything.
+func hasHead(dir string) bool {
+	info, err := os.Lstat(filepath.Join(dir, "HEAD"))
+	return err == nil && info.Mode()&(fs.ModeSocket|fs.ModeDir) == 0
 }
 
 // holdsRefs tells the folders in which HEAD, config and hooks are only the names of branches.

@@ -32,11 +32,20 @@ type guard struct {
 	*layout
 	// pinned are paths that are protected for what leads to them, not for their names.
 	pinned []string
+	hidden []string
+}
+
+func newGuard(l *layout) *guard {
+	g := &guard{layout: l}
+	for _, path := range l.Hide {
+		g.hidden = append(g.hidden, path, resolved(path))
+	}
+	return g
 }
 
 // survey finds the paths that the host would run things from by way of a symlink or of git's config.
 func (g *guard) survey() {
-	pins := slices.Clone(g.Hide)
+	pins := slices.Clone(g.hidden)
 	pin := func(path string, onlyIfLinked bool) {
 		if actual := resolved(path); actual != path || !onlyIfLinked {
 			pins = append(pins, path, actual)

@@ -47,6 +47,19 @@ var roles = map[string]func(arg string) error{
 	"nest": func(string) error {
 		return (&exec.Cmd{Path: "/bin/sh", Args: []string{"sh", "-c", ":"}, SysProcAttr: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}}).Run()
 	},
+	"keyring": func(string) error {
+		_, err := unix.KeyctlGetKeyringID(unix.KEY_SPEC_THREAD_KEYRING, true)
+		return err
+	},
+	// restrict plays a machine without user namespaces. It is started in one of its own, whose limit it then lowers.
+	"restrict": func(home string) error {
+		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+			return err
+		}
+		e, trials, err := Try(context.Background(), Policy{Hide: []string{home + "/writ"}}, home+"/writ/key")
+		fmt.Println(e.Layers, len(e.Weaker) > 0, trials)
+		return err
+	},
 	"untag": func(string) error { return setTag(1) },
 	"fill": func(string) error {
 		kept := bytes.Repeat([]byte{1}, 200<<20)

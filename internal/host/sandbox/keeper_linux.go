@@ -78,6 +78,11 @@ func keep() error {
 	starter.close()
 	go k.reap()
 	go k.accept(door)
+	go func() {
+		for range time.Tick(time.Second) { // less often, as the kernel's table of sockets is slow to read
+			k.ports.prune()
+		}
+	}()
 	for range time.Tick(patrolGap) {
 		k.patrol()
 	}
@@ -234,7 +239,6 @@ func (k *keeper) count(change int) {
 // patrol holds commands to their bounds, and leaves if there is no more to do.
 func (k *keeper) patrol() {
 	k.checkTrees()
-	k.ports.prune()
 	var area unix.Stat_t
 	deleted := unix.Fstat(int(k.area.Fd()), &area) == nil && area.Nlink == 0
 	k.mu.Lock()

@@ -26,7 +26,7 @@ type supervisor struct {
 }
 
 func newSupervisor(k *keeper) *supervisor {
-	s := &supervisor{keeper: k, guard: &guard{layout: &k.layout}, supervised: slices.Clone(k.Write)}
+	s := &supervisor{keeper: k, guard: newGuard(&k.layout), supervised: slices.Clone(k.Write)}
 	for _, dir := range k.hello.Private {
 		if holdsAny(dir, k.Write) {
 			s.supervised = append(s.supervised, dir)
@@ -61,64 +61,6 @@ func (s *supervisor) run(ready chan<- error) {
 }
 
 var errAnswered = errors.New("already answered")
-
-// change is a decoded system call. Its last place is the one that it makes or alters.
-type change struct {
-	*notice
-	operation operation
-	places    []place
-	linkText  string
-	flags     int
-	number    uint64
-}
-
-func (c *change) target() place { return c.places[len(c.places)-1] }
-
-func (c *change) decode() (err error) {
-	shape := fileCalls[c.call]
-	c.operation, c.flags = shape.operation, shape.flags
-	var paths []string
-	dir := int32(unix.AT_FDCWD)
-	for i, letter := range shape.arguments {
-		var path string
-		switch argument := c.arguments[i]; letter {
-		case 'd':
-			if dir = int32(argument); shape.arguments == "d" {
-				path, err = c.absolute(dir, "")
-				paths = append(paths, path)
-			}
-		case 'p':
-			if path, err = c.text(argument); err != nil || path == "" {
-				return errPass
-			}
-			path, err = c.absolute(dir, path)
-			paths = append(paths, path)
-		case 't':
-			c.linkText, err = c.text(argument)
-		case 'f':
-			c.flags = int(int32(argument))
-		case 'm':
-			c.number = argument
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for i, path := range paths {
-		p, err := c.locate(path, i == 0 && c.follows())
-		if err != nil {
-			return err
-		}
-		c.places = append(c.places, p)
-	}
-	return nil
-}
-
-func (c *change) follows() bool {
-	const exclusive = unix.O_CREAT | unix.O_EXCL
-	return c.operation == opTruncate || c.operation == opChmod || c.operation == opLink && c.flags&unix.AT_SYMLINK_FOLLOW != 0 ||
-		c.operation == opOpen && c.flags&unix.O_NOFOLLOW == 0 && c.flags&exclusive != exclusive
-}
 
 func (s *supervisor) handle(n *notice) error {
 	c := &change{notice: n}
