@@ -95,7 +95,7 @@ func CheckToolGlob(glob string) error {
 	if !ring.ValidGlob(glob) || neverMatches.MatchString(braces.ReplaceAllStringFunc(glob, withoutCommas)) {
 		return fmt.Errorf("tool %q is not a valid glob; write it like bank.pay, \"*.delete_*\" or \"{a.x,a.y}\", with plain quotes and no spaces", glob)
 	}
-	if !strings.ContainsAny(glob, ".*") && glob != ExecTool {
+	if !strings.Contains(glob, ".") && !strings.HasPrefix(glob, "*") && !ring.Matches(glob, ExecTool) {
 		return fmt.Errorf("tool %q names no server; write SERVER.%s, or \"*.%[2]s\" for any server", glob, glob)
 	}
 	return nil

@@ -142,3 +142,13 @@ func (t *Tool) StepTools() (tools []string) {
 	}
 	return tools
 }
+
+// TreatsAsEffect reports whether the server's recipes are for the tool, or undo with it.
+func (s *Server) TreatsAsEffect(name string) bool {
+	for key, tool := range s.Tools {
+		if key == name && len(tool.StepTools()) > 0 || tool.Undo != nil && tool.Undo.Tool == name {
+			return true
+		}
+	}
+	return false
+}

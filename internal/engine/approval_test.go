@@ -173,6 +173,20 @@ func TestARuleThatDoesNotFitRefusesItsTool(t *testing.T) {
 	r.says(string(record.Canonical(audit.Problems)), "amuont", "bank.refund")
 }
 
+func TestAMistypedToolDoesNotSlipPastADeny(t *testing.T) {
+	for name, want := range map[string]engine.Status{"bank.pya": engine.Denied, "Bank.Pay": engine.Denied, "bank.say": engine.Done, "bank2.pay": engine.Done, "{bank.pya}": engine.Done} {
+		t.Run(name, func(t *testing.T) {
+			newRig(t, "rules: [{tool: '*', then: allow}, {tool: '"+name+"', then: deny}]").call("pay", payA, want)
+		})
+	}
+}
+
+func TestAnEffectCannotServeToLook(t *testing.T) {
+	r := newRig(t, "servers: {bank: {tools: {pay: {before: {tool: refund}, undo: {tool: refund}}}}}")
+	r.says(r.call("pay", payA, engine.Denied).Notice, "not read-only")
+	r.ran("refund", 0)
+}
+
 func TestARequiredDeclarationLeavesTheTicketIncomplete(t *testing.T) {
 	r := newRig(t, allowAll+"declare: {required: [data_residency]}\nservers: {bank: {tools: {set: {declare: {data_residency: EU}}}}}")
 	equal(t, r.call("pay", payA, engine.Denied).Action.TicketStatus, record.Incomplete)

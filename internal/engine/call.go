@@ -97,6 +97,7 @@ func (e *Engine) newCall(ctx context.Context, r Request) (*call, error) {
 			return nil, Errorf(ErrInvalid, "the %s must be one line of at most %d bytes", what, maxName)
 		}
 	}
+	r.Session, r.Model = string(e.Scrub([]byte(r.Session))), string(e.Scrub([]byte(r.Model))) // both go into records as they are
 	c := &call{Engine: e, Request: r, ctx: ctx, session: record.Session{Principal: r.Principal.Name, Name: r.Session}, target: e.targetID(r.Via)}
 	if c.Arguments == nil || c.Arguments.Kind() == 'n' {
 		c.Arguments = jsontext.Value("{}")

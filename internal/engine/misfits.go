@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"writ/internal/config"
 	"writ/internal/record"
 	"writ/internal/ring"
 	"writ/internal/ring/expr"
@@ -52,6 +53,34 @@ func (e *Engine) misfits(v *view, p *ring.Policy) (misfits []error) {
 		check(budget.Where, budget.Tool, budget.Sum)
 	}
 	return misfits
+}
+
+// misnamed finds the restrictions that name no tool and were surely meant for this one.
+func (v *view) misnamed(t *tool) (problems []string) {
+	known := func(name string) bool {
+		for _, pins := range v.pins {
+			if tool, ok := strings.CutPrefix(name, pins.Server+"."); ok && pins.Tools[tool] != (record.Pin{}) {
+				return true
+			}
+		}
+		return false
+	}
+	check := func(at config.Position, name string) {
+		tool, sameServer := strings.CutPrefix(name, t.server+".")
+		slipped := sameServer && !t.Builtin && spelling.Slip(tool, t.Name) || name != t.policy.Tool && strings.EqualFold(name, t.policy.Tool)
+		if slipped && !strings.ContainsAny(name, wildcards) && !known(name) {
+			problems = append(problems, fmt.Sprintf("%s names %s, and there is no such tool; did you mean %s? If not, write it as \"{%[2]s}\"", at.Short(), name, t.policy.Tool))
+		}
+	}
+	for _, rule := range v.config.Rules {
+		if rule.Then != ring.Allow {
+			check(rule.At, rule.Tool)
+		}
+	}
+	for _, budget := range v.config.Budgets {
+		check(budget.At, budget.Tool)
+	}
+	return problems
 }
 
 // excused reports whether a rule over many tools names an argument that is simply another tool's.

@@ -43,7 +43,7 @@ type tool struct {
 	manifest       *record.Manifest
 	manifestText   jsontext.Value
 	goal           string
-	// writes says that the tool or the config says outright that it is not a read.
+	// writes says that the tool or the config marks it as an effect. One that is merely unmarked may serve as an observer.
 	writes bool
 }
 
@@ -83,12 +83,14 @@ func (e *Engine) tool(v *view, server, target string, listed adapter.Tool) *tool
 	t.settings = v.config.ToolOver(preset, v.config.Server(server), listed.Name)
 	summary, _, _ := strings.Cut(strings.TrimSpace(def.Description), "\n")
 	t.goal = fmt.Sprintf("%s: %.*s", name, maxGoal, summary)
-	t.writes = !hint(t.settings.ReadOnly, def.Annotations["readOnlyHint"] != false)
+	t.writes = !hint(t.settings.ReadOnly, def.Annotations["readOnlyHint"] == true ||
+		def.Annotations["readOnlyHint"] != false && def.Annotations["destructiveHint"] != true && !v.config.Server(server).TreatsAsEffect(listed.Name))
 	t.manifest = t.declare(def, pin, v.config)
 	t.manifestText = record.Canonical(t.manifest)
 	t.policy = v.config.Policy(name)
 	t.policy.Grants = v.grantsFor(name)
 	t.policy.Schema = e.schema(name, listed.Digest, def)
+	t.policy.Misfits = v.misnamed(t)
 	for _, misfit := range e.misfits(v, t.policy) {
 		t.policy.Misfits = append(t.policy.Misfits, misfit.Error())
 	}

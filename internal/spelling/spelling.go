@@ -26,6 +26,19 @@ func Nearest(name string, known []string) string {
 	return best
 }
 
+// Slip reports whether one name is very likely the other mistyped: they differ by case, or by one letter or a
+// swap of two. Names that start differently, as get and set do, are taken to be meant.
+func Slip(typed, meant string) bool {
+	a, b := []rune(strings.ToLower(typed)), []rune(strings.ToLower(meant))
+	if typed == meant || len(a) == 0 || len(b) == 0 || len(a) > longestName || a[0] != b[0] {
+		return false
+	}
+	edits := levenshtein.ComputeDistance(string(a), string(b))
+	slices.Sort(a)
+	slices.Sort(b)
+	return edits <= 1 || edits == 2 && slices.Equal(a, b)
+}
+
 // Hint returns a clause to end an error with: the likely name, or else the choices.
 func Hint(name string, known []string) string {
 	if nearest := Nearest(name, known); nearest != "" {
