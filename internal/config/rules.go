@@ -33,6 +33,8 @@ func (r *Rule) validate() error {
 	switch {
 	case (r.Approvers != nil || r.People != 0) && r.Then != ring.Ask:
 		return errors.New("approvers and people go with `then: ask`")
+	case r.Risk == "high" && r.Then == ring.Allow:
+		return errors.New("`risk: high` has no effect on a call that is allowed; write `then: ask`")
 	case r.People < 0 || r.Approvers != nil && len(approvers) < max(r.People, 1):
 		return errors.New("there are fewer approvers than people needed, so no call could ever be approved")
 	}
@@ -96,6 +98,9 @@ func CheckToolGlob(glob string) error {
 		return fmt.Errorf("tool %q is not a valid glob; write it like bank.pay, \"*.delete_*\" or \"{a.x,a.y}\", with plain quotes and no spaces", glob)
 	}
 	if !strings.Contains(glob, ".") && !strings.HasPrefix(glob, "*") && !ring.Matches(glob, ExecTool) {
+		if strings.Contains(glob, "__") {
+			return fmt.Errorf("tool %q is the name that agents see; rules write it %s", glob, strings.Replace(glob, "__", ".", 1))
+		}
 		return fmt.Errorf("tool %q names no server; write SERVER.%s, or \"*.%[2]s\" for any server", glob, glob)
 	}
 	return nil

@@ -43,7 +43,12 @@ func (e *Engine) Check() (Audit, error) {
 			return slices.ContainsFunc(names, func(name string) bool { return ring.Matches(glob, name) })
 		}
 		switch server, tool, _ := strings.Cut(glob, "."); {
-		case matched(glob) || tool == "" || strings.Contains(glob, "*"):
+		case matched(glob) || tool == "" || strings.ContainsAny(server, wildcards):
+		case strings.ContainsAny(tool, wildcards):
+			meant := slices.IndexFunc(names, func(name string) bool { return spelling.Slip(server, strings.Split(name, ".")[0]) })
+			if meant >= 0 && v.config.Servers[server] == nil && !matched(server+".*") {
+				found.Problems = append(found.Problems, fmt.Sprintf("%s: there is no server %s; did you mean that of %s?", where, server, names[meant]))
+			}
 		case matched(server+".*") && !strings.Contains(tool, "/") || spelling.Nearest(glob, names) != "" && v.config.Servers[server] == nil:
 			found.Problems = append(found.Problems, fmt.Sprintf("%s: there is no tool %s%s", where, glob, spelling.Hint(glob, names)))
 		default:

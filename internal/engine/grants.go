@@ -11,6 +11,7 @@ import (
 	"writ/internal/ledger"
 	"writ/internal/record"
 	"writ/internal/ring"
+	"writ/internal/ring/schema"
 )
 
 // Limits on grants.
@@ -40,9 +41,10 @@ func (e *Engine) Grant(by Principal, r GrantRequest) (record.Grant, error) {
 		Scope: r.Scope, Count: r.Count, Created: e.now(),
 	}
 	grant.Expires = grant.Created.Add(r.Lifetime)
+	var when config.Condition
 	err := config.CheckToolGlob(r.Tool)
 	if err == nil && r.When != "" {
-		err = new(config.Condition).UnmarshalText([]byte(r.When))
+		err = when.UnmarshalText([]byte(r.When))
 	}
 	switch {
 	case err != nil:
@@ -57,6 +59,13 @@ func (e *Engine) Grant(by Principal, r GrantRequest) (record.Grant, error) {
 			if err := v.withinCeiling(by, r.Tool); err != nil {
 				return change, err
 			}
+		}
+		var misfits []error
+		e.pinnedSchemas(v, r.Tool, func(name string, s *schema.Schema) {
+			misfits = append(misfits, e.misfits(v, &ring.Policy{Tool: name, Schema: s, Rules: []*ring.Rule{{Where: "the condition", Tool: r.Tool, When: when.Expr}}})...)
+		})
+		if len(misfits) > 0 {
+			return change, Errorf(ErrInvalid, "%v", misfits[0])
 		}
 		for id, other := range v.grants {
 			if !v.live(other, grant.Created) {

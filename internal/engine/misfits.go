@@ -11,6 +11,7 @@ import (
 	"writ/internal/ring"
 	"writ/internal/ring/expr"
 	"writ/internal/ring/schema"
+	"writ/internal/spelling"
 )
 
 const wildcards = "*?[{"

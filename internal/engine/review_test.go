@@ -18,6 +18,8 @@ func amount(n int) string { return fmt.Sprintf(`{"amount":%d}`, n) }
 func TestAGrantIsScopedCountedAndNeverBeatsADeny(t *testing.T) {
 	r := newRig(t, "rules: [{tool: bank.pay, when: args.amount == 13, then: deny}, {tool: bank.pay, when: args.amount == 14, then: ask, risk: high}]")
 	held := r.call("pay", amount(1), engine.Pending)
+	_, err := r.Grant(reviewer, engine.GrantRequest{Tool: "bank.pay", When: "!has(args.amuont)"})
+	equal(t, errors.Is(err, engine.ErrInvalid), true)
 	grant, err := r.Grant(reviewer, engine.GrantRequest{Tool: "bank.*", When: "args.amount < 50", Scope: record.Scope{Session: "s"}, Count: 2})
 	r.ok(err)
 	done := r.call("pay", amount(1), engine.Done).Action

@@ -71,8 +71,12 @@ func (e *Engine) checkUndoable(a *record.Action) error {
 		return nil
 	}
 	last, err := e.Ledger.Action(a.Undos[len(a.Undos)-1])
-	if err == nil && last.Receipt().Status == record.EffectPartial && last.Incident != nil && last.Call.Server != "" {
-		return Errorf(ErrConflict, "action %s was undone in part by %s, and undoing it again could do that part twice; `writ resolve %[2]s` first", a.ID, last.ID)
+	if err == nil && last.Overturned() && last.Incident == nil {
+		return Errorf(ErrConflict, "action %s is already undone: a person found that %s took effect after all", a.ID, last.ID)
+	}
+	// The journal checks each file before it restores it, but a server would do the same thing twice.
+	if err == nil && last.Incident != nil && last.Call.Server != "" && (last.InDoubt() || last.Receipt().Verification != record.Verified) {
+		return Errorf(ErrConflict, "the undo %s failed, and may have taken effect in whole or in part; check, and `writ resolve %[1]s` before undoing %s again", last.ID, a.ID)
 	}
 	return err
 }

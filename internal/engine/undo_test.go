@@ -64,16 +64,30 @@ func TestAnUndoThatFailsOrFallsShortIsAnIncident(t *testing.T) {
 	failed := r.undo(reviewer, paid.ID, engine.Failed)
 	equal(t, failed.Incident.Code, record.UndoFailed)
 	r.bank.answering(nil)
+	_, err := r.Undo(t.Context(), reviewer, paid.ID)
+	equal(t, errors.Is(err, engine.ErrConflict), true)
+	_, err = r.Resolve(engine.Review{By: reviewer, Action: failed.ID, Reason: "no refund on the statement"}, false)
+	r.ok(err)
 	r.undo(reviewer, paid.ID, engine.Done)
-	equal(t, r.action(failed.ID).Open(), false)
 
 	paid = r.call("pay", `{"ref":"b","amount":500}`, engine.Done).Action
 	partial := r.undo(reviewer, paid.ID, engine.Failed)
 	equal(t, partial.Receipt().Status, record.EffectPartial)
 	equal(t, partial.Texts(record.PayloadRemains)[0], "the fee")
 	equal(t, r.action(paid.ID).Status, record.StatusDone)
-	_, err := r.Undo(t.Context(), reviewer, paid.ID)
+	_, err = r.Undo(t.Context(), reviewer, paid.ID)
 	equal(t, errors.Is(err, engine.ErrConflict), true)
+}
+
+func TestAFailedUndoThatAPersonFindsHappenedIsNotSentAgain(t *testing.T) {
+	r := newRig(t, undoable("[]"))
+	paid := r.call("pay", payA, engine.Done).Action
+	r.bank.answering(failing)
+	_, err := r.Resolve(engine.Review{By: reviewer, Action: r.undo(reviewer, paid.ID, engine.Failed).ID, Reason: "on the statement"}, true)
+	r.ok(err)
+	_, err = r.Undo(t.Context(), reviewer, paid.ID)
+	equal(t, errors.Is(err, engine.ErrConflict), true)
+	r.ran("refund", 1)
 }
 
 func TestAnUnknownUndoIsNotSentAgain(t *testing.T) {

@@ -47,7 +47,8 @@ func haltCommand(a *app) *cobra.Command {
 	}))
 }
 
-// despiteBrokenConfig falls back on the ledger in writ's home, so that a typo cannot disable the emergency stop.
+// despiteBrokenConfig falls back on the ledger in writ's home, so that a typo cannot disable a veto while
+// running nodes go on with their last good config.
 func (a *app) despiteBrokenConfig(cmd *cobra.Command) *cobra.Command {
 	usual := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -61,7 +62,7 @@ func (a *app) despiteBrokenConfig(cmd *cobra.Command) *cobra.Command {
 			return broken
 		}
 		note(cmd, "%v", broken)
-		note(cmd, "the config is broken, so this goes to %s; if the config names another store, that is NOT halted", ledger)
+		note(cmd, "the config is broken, so this goes to %s; if the config names another store, it does NOT reach that", ledger)
 		a.configFile = os.DevNull
 		return usual(cmd, args)
 	}
@@ -115,7 +116,7 @@ func revokeCommand(a *app) *cobra.Command {
 		ValidArgsFunction: a.completeID(record.StatusApproved),
 	}
 	cmd.Flags().StringVar(&in.Reason, "reason", "", "why an approval is withdrawn; the agent is told")
-	return a.onAPI(cmd, func(r run) error {
+	return a.despiteBrokenConfig(a.onAPI(cmd, func(r run) error {
 		in.ID = r.args[0]
 		veto, err := api.Revoke.Do(r.ctx, r.client, in)
 		if err == nil && !r.data(veto) {
@@ -123,5 +124,5 @@ func revokeCommand(a *app) *cobra.Command {
 			r.veto(veto)
 		}
 		return err
-	})
+	}))
 }

@@ -57,7 +57,7 @@ func approveCommand(a *app) *cobra.Command {
 }
 
 func denyCommand(a *app) *cobra.Command {
-	return a.decision(&cobra.Command{Use: "deny ID", Short: "Refuse a held action"}, api.Deny, new(api.Decision))
+	return a.despiteBrokenConfig(a.decision(&cobra.Command{Use: "deny ID", Short: "Refuse a held action"}, api.Deny, new(api.Decision)))
 }
 
 // consequences say what a decision leads to, by the status that it leaves.
