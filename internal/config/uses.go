@@ -11,6 +11,8 @@ type Use struct {
 	Label string
 	// Variable is the name in ${env:NAME}. If it is empty, Literal is the value as it is written.
 	Variable, Literal string
+	// Remote says that it is part of a URL's query, which no child process has any business with.
+	Remote bool
 }
 
 // labelBefore matches the end of "--token=", "?key=", "Authorization: Bearer " or "://user:".
@@ -53,7 +55,7 @@ func (t Template) uses(label string) (uses []Use) {
 		if text[at[2]:at[3]] != "env" {
 			continue
 		}
-		use := Use{Label: label, Variable: text[at[4]:at[5]]}
+		use := Use{Label: label, Variable: text[at[4]:at[5]], Remote: label == "url" && strings.Contains(text[:at[0]], "?")}
 		if match := labelBefore.FindStringSubmatch(placeholder.ReplaceAllString(text[:at[0]], "x")); match != nil && match[1] == "" {
 			use.Label = match[2]
 		} else if match != nil && strings.HasPrefix(text[at[1]:], "@") {

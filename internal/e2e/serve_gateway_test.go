@@ -32,6 +32,9 @@ func init() {
 				return new(sdk.CallToolResult), nil
 			})
 		}
+		server.AddPrompt(&sdk.Prompt{Name: "menu"}, func(context.Context, *sdk.GetPromptRequest) (*sdk.GetPromptResult, error) {
+			return &sdk.GetPromptResult{Description: "tea and buns"}, nil
+		})
 		_ = server.Run(context.Background(), &sdk.StdioTransport{})
 	}
 }
@@ -87,6 +90,25 @@ func TestServeLetsOnlyAgentsCallTools(t *testing.T) {
 	}
 	if calls := kioskAwait(roll, ""); strings.Count(calls, "pay") != 4 {
 		t.Error(calls)
+	}
+}
+
+func TestServeKeepsPromptsWithinCeilingsAndHalts(t *testing.T) {
+	config, _ := kioskConfig(t)
+	u := newUser(t, config)
+	s, whole, narrow := u.serveAPI(), u.apiToken("whole"), u.apiToken("narrow", "--tools", "kiosk.pay")
+	sees := func(token, method, word string) bool {
+		body := `{"jsonrpc":"2.0","id":1,"method":"` + method + `","params":{"name":"menu"}}`
+		return strings.Contains(s.send(token, "POST /mcp", body, "Content-Type", "application/json").text, word)
+	}
+	if !sees(whole, "prompts/list", "menu") || !sees(whole, "prompts/get", "buns") {
+		t.Error("a token with no ceiling is kept from a prompt")
+	}
+	if sees(narrow, "prompts/list", "menu") || sees(narrow, "prompts/get", "buns") {
+		t.Error("a token for one tool reaches a prompt")
+	}
+	if u.run("halt"); !sees(whole, "prompts/get", "halted") {
+		t.Error("a halt lets a prompt through")
 	}
 }
 

@@ -78,6 +78,18 @@ func (e *Engine) Resume(by Principal, scope record.Scope) (lifted, left []record
 	return lifted, left, err
 }
 
+// Halted refuses a session that a halt covers. It is for requests that go to a server and are not tool calls.
+func (e *Engine) Halted(by Principal, session string) error {
+	v, err := e.current()
+	if err != nil {
+		return err
+	}
+	if reasons := stopReasons(v.halts, record.Scope{Session: session}, v.mandate(by, e.now()).requesters); len(reasons) > 0 {
+		return Errorf(ErrForbidden, "writ is halted (%s)", sentence(reasons))
+	}
+	return nil
+}
+
 // Stops returns the halts and the spells of degraded mode that are in force.
 func (e *Engine) Stops() (halts, degraded []record.Stop, err error) {
 	v, err := e.current()

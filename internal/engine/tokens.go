@@ -126,3 +126,12 @@ func (v *view) withinCeiling(by Principal, tool string) error {
 	}
 	return nil
 }
+
+// Covers refuses a principal whose token does not cover a name, written as a tool's is.
+func (e *Engine) Covers(by Principal, name string) error {
+	v, err := e.current()
+	if err != nil {
+		return err
+	}
+	return v.withinCeiling(by, name)
+}

@@ -164,7 +164,7 @@ func (k *knowledge) readConfig() {
 		}
 		value := os.Getenv(use.Variable)
 		found := k.keep(use.Variable, value, secret.IsCredential(value, use.Variable, use.Label))
-		if found || use.Label == "store" && strings.Contains(value, "://") || secret.NamesCredential(use.Variable) || secret.NamesCredential(use.Label) {
+		if found || use.Remote || use.Label == "store" && strings.Contains(value, "://") || secret.NamesCredential(use.Variable) || secret.NamesCredential(use.Label) {
 			k.withheld[strings.ToUpper(use.Variable)] = true
 		}
 	}

@@ -182,6 +182,7 @@ func (l *httpLink) await(ctx context.Context, response *http.Response, x *exchan
 var unprocessed = []int{
 	http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound,
 	http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType,
+	http.StatusTooManyRequests,
 }
 
 func (l *httpLink) refusal(response *http.Response, x *exchange) error {

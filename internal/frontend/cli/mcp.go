@@ -40,6 +40,9 @@ func mcpCommand(a *app) *cobra.Command {
 			if err := engine.CheckPrincipalName(as); err != nil {
 				return usageError("--as: %w", err)
 			}
+			if os.Getenv("WRIT_URL") != "" {
+				return usageError("$WRIT_URL is set, and `writ mcp` would judge calls here and not there; give the agent $WRIT_URL/mcp as an HTTP server, or unset it")
+			}
 			return a.withNode(cmd, func(n *node.Node) error {
 				servers, err := mcpServers(n.Config.Current(), name, args, cmd.ArgsLenAtDash())
 				if err != nil {

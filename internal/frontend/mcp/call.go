@@ -94,7 +94,7 @@ func (j *job) perform(call engine.Request) (engine.Result, error) {
 		}
 	}
 	call.Principal, call.Key, call.Prompt = r.by, r.meta.Text("writ/key"), r.meta.Text("writ/prompt")
-	call.Session = cmp.Or(r.meta.Text("writ/session"), r.meta.Text("sessionId"), r.conversation)
+	call.Session = r.conversationName()
 	call.CallID = cmp.Or(r.meta.Text("claudecode/toolUseId"), r.meta.Text("callId"))
 	call.Model = r.meta.Object("x-codex-turn-metadata").Text("model")
 	call.Origin, call.Waiting = j.origin(r.Params), j.waiting
@@ -120,7 +120,7 @@ func textBlock(text string) jsontext.Value {
 func (j *job) toolResult(outcome engine.Result, err error) (wire.Object, error) {
 	if errors.Is(err, engine.ErrConflict) || errors.Is(err, engine.ErrForbidden) {
 		refusal := wire.Fields("content", []jsontext.Value{textBlock("writ: DENIED, not run: " + err.Error() + ".")}, "isError", true)
-		return refusal.WithMeta(wire.Fields("writ/action", wire.Fields("id", nil, "status", string(engine.Denied)))), nil
+		return refusal.WithMeta(wire.Fields("writ/action", wire.Fields("id", j.first.Params.Object("arguments").Text("id"), "status", string(engine.Denied)))), nil
 	}
 	// A client that asked for a task can take only a task or an error.
 	if err != nil || outcome.Result == nil && (outcome.Fault != nil || j.first.Params.Has("task")) {

@@ -22,7 +22,7 @@ func (s *session) items(ctx context.Context, method, capability, field string) (
 
 // list relays a lone server's pages as they are, and makes one page of several servers'.
 func (r *request) list(capability, field string) (wire.Object, error) {
-	if len(r.backends) == 1 {
+	if len(r.backends) == 1 && r.backends[0].covers(contentMethods[capability]) == nil {
 		return r.forward(r.backends[0], r.Params)
 	}
 	if r.Params.Text("cursor") != "" {
@@ -30,6 +30,9 @@ func (r *request) list(capability, field string) (wire.Object, error) {
 	}
 	parts, err := r.items(r.ctx, r.Method, capability, field)
 	for i, part := range parts {
+		if r.backends[i].covers(contentMethods[capability]) != nil {
+			parts[i] = nil
+		}
 		for k := 0; field == "prompts" && k < len(part); k++ {
 			prompt := wire.AsObject(part[k])
 			part[k] = wire.JSON(prompt.With("name", r.backends[i].prefix+prompt.Text("name")))

@@ -1,12 +1,14 @@
 package mcp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
 
 	wire "writ/internal/mcp"
+	"writ/internal/record"
 )
 
 var errCancelled = errors.New("the client cancelled the request")
@@ -182,8 +184,38 @@ func (r *request) reach(ctx context.Context, b *backend) (*way, error) {
 	return way, err
 }
 
+// covers refuses a token whose ceiling leaves out SERVER.METHOD, so that writ's own credential widens nothing.
+func (b *backend) covers(method string) error {
+	return b.session.gateway.node.Engine.Covers(b.session.by, record.ToolName(b.server.Name, method))
+}
+
+// contentMethods is the method that gives the content of what each capability lists.
+var contentMethods = map[string]string{"prompts": "prompts/get", "resources": wire.ReadResource}
+
+func (r *request) conversationName() string {
+	return cmp.Or(r.meta.Text("writ/session"), r.meta.Text("sessionId"), r.conversation)
+}
+
+// permitted applies a ceiling and a halt to the relayed requests that make a server do something.
+func (r *request) permitted(b *backend) (err error) {
+	switch r.Method {
+	case "prompts/get", "completion/complete":
+		err = b.covers(r.Method)
+		fallthrough
+	case "tasks/update":
+		err = cmp.Or(err, r.gateway.node.Engine.Halted(r.by, r.conversationName()))
+	}
+	if err != nil {
+		return wire.Faultf(wire.CodeRefused, "writ: not run: %v", err)
+	}
+	return nil
+}
+
 // relay passes the request to one server.
 func (r *request) relay(ctx context.Context, b *backend, origin wire.Origin) (wire.Object, error) {
+	if err := r.permitted(b); err != nil {
+		return nil, err
+	}
 	way, err := r.reach(ctx, b)
 	if err != nil {
 		return nil, err

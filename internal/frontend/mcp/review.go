@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"regexp"
 	"sync"
 	"time"
 
@@ -135,8 +134,6 @@ func decisionSchema(a *record.Action) jsontext.Value {
 	return wire.JSON(wire.Fields("type", "object", "properties", fields, "required", []string{"decision"}))
 }
 
-var globSyntax = regexp.MustCompile(`[\\*?\[\]{}]`)
-
 func (s *session) decide(a *record.Action, form wire.Object) (err error) {
 	e, by := s.gateway.node.Engine, s.reviewer.Principal
 	review := engine.Review{By: by, Action: a.ID, TicketHash: a.Ticket.Hash, Reason: form.Text("reason"), Confirm: form.Text("confirm")}
@@ -145,10 +142,8 @@ func (s *session) decide(a *record.Action, form wire.Object) (err error) {
 	case decision == deny:
 		_, err = e.Deny(review)
 		return err
-	case decision == allowTool && grantable(a):
-		grant.Tool = globSyntax.ReplaceAllString(a.Call.Name(), `\$0`)
-	case decision == allowServer && grantable(a):
-		grant.Tool = record.ToolName(a.Call.Server, "*")
+	case (decision == allowTool || decision == allowServer) && grantable(a):
+		grant.Tool = engine.ToolGlob(a.Call.Name(), decision == allowServer)
 	case decision != approve:
 		return nil
 	}

@@ -119,6 +119,9 @@ func (r *request) follow(uri string) (*backend, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := b.covers(wire.ReadResource); err != nil {
+		return nil, wire.Faultf(wire.CodeRefused, "writ: %v", err)
+	}
 	return b, b.explain(way.Subscribe(r.ctx, uri))
 }
 
