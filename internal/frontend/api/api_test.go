@@ -89,8 +89,8 @@ func (f fixture) send(role record.Role, method, path string, body io.Reader) *ht
 func TestEachRoleHasOnlyItsVerbs(t *testing.T) {
 	const reading = "show log pending planUndo planRestores undoable stops tools tokens me why "
 	verbs := map[record.Role]string{
-		record.Auditor:  reading + "check verify diff grants advice",
-		record.Reviewer: reading + "check verify diff grants advice grant narrow preview approve deny resolve accept resume halt revoke undo createToken",
+		record.Auditor:  reading + "check verify diff grants advice invite",
+		record.Reviewer: reading + "check verify diff grants advice invite grant narrow preview approve deny resolve accept resume halt revoke undo createToken",
 		record.Agent:    reading + "claim report register halt revoke undo createToken",
 	}
 	f := newFixture(t)

@@ -27,7 +27,7 @@ type Server struct {
 	load  load
 }
 
-// NewServer serves a node under loopback names, the address that a connection came to, and the given host names.
+// NewServer serves a node under loopback names, the address that a connection came to, its public URL, and the given host names.
 func NewServer(n *node.Node, hosts []string) *Server {
 	s := &Server{node: n, hosts: hosts, mux: http.NewServeMux(), load: load{principals: map[string]usage{}}}
 	paths := map[string]map[string]endpoint{}
@@ -130,5 +130,6 @@ func (s *Server) answersTo(host string, r *http.Request) bool {
 		}
 	}
 	same := func(name string) bool { return strings.EqualFold(name, host) }
-	return same("localhost") || host != "" && slices.ContainsFunc(s.hosts, same)
+	public, err := url.Parse(string(s.node.Config.Current().PublicURL))
+	return same("localhost") || err == nil && host != "" && same(public.Hostname()) || host != "" && slices.ContainsFunc(s.hosts, same)
 }

@@ -10,14 +10,12 @@ import (
 
 	"writ/internal/engine"
 	"writ/internal/frontend/api"
+	"writ/internal/frontend/plain"
 	"writ/internal/record"
 )
 
-// JSON stays on one line if it is short, or so deeply nested that its indents would outgrow it.
-const (
-	shortJSON     = 80
-	deepestIndent = 32
-)
+// JSON stays on one line if it is this short.
+const shortJSON = 80
 
 func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
 
@@ -62,27 +60,7 @@ func layOut(lead string, value jsontext.Value) []string {
 	if text, err := jsontext.AppendUnquote(nil, value); err == nil && bytes.Contains(text, []byte("\n")) {
 		return strings.Split(strings.TrimSpace(lead)+"\n  │ "+strings.ReplaceAll(string(text), "\n", "\n  │ "), "\n")
 	}
-	return strings.Split(lead+formatted(value, jsontext.Multiline(len(value) > shortJSON)), "\n")
-}
-
-// formatted lays JSON out afresh, with its numbers as they were written.
-func formatted(value jsontext.Value, options ...jsontext.Options) string {
-	options = append(options, api.Lenient)
-	if nesting(value) > deepestIndent {
-		options = append(options, jsontext.Multiline(false))
-	}
-	value = value.Clone()
-	_ = value.Format(options...) // what fails is shown as it is
-	return strings.ReplaceAll(string(value), "\t", "  ")
-}
-
-func nesting(value jsontext.Value) (deepest int) {
-	for tokens := jsontext.NewDecoder(bytes.NewReader(value), api.Lenient); ; {
-		if _, err := tokens.ReadToken(); err != nil {
-			return deepest
-		}
-		deepest = max(deepest, tokens.StackDepth())
-	}
+	return strings.Split(lead+plain.JSON(value, jsontext.Multiline(len(value) > shortJSON)), "\n")
 }
 
 var reversibility = map[string]string{

@@ -58,12 +58,19 @@ func logoutCommand(*app) *cobra.Command {
 
 func sendToProvider(address string) {
 	fmt.Printf("Open this address to sign in:\n\n  %s\n\nIf the browser is on another machine, paste here the address that it ends at.\n", visible(address))
+	openBrowser(address)
+}
+
+// openBrowser does its best, since the address is on the screen too. The opener may outlive this process.
+func openBrowser(address string) {
 	opener := strings.Fields(os.Getenv("BROWSER"))
 	if len(opener) == 0 && term.IsTerminal(int(os.Stdout.Fd())) {
 		opener = strings.Fields(cmp.Or(map[string]string{"darwin": "open", "windows": "rundll32 url.dll,FileProtocolHandler"}[runtime.GOOS], "xdg-open"))
 	}
 	if len(opener) > 0 {
-		go func() { _ = exec.Command(opener[0], append(opener[1:], address)...).Run() }() // the address is on the screen too
+		if browser := exec.Command(opener[0], append(opener[1:], address)...); browser.Start() == nil {
+			go func() { _ = browser.Wait() }()
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"writ/internal/engine"
 	"writ/internal/frontend/api"
+	"writ/internal/frontend/console"
 	gateway "writ/internal/frontend/mcp"
 	"writ/internal/node"
 	"writ/internal/record"
@@ -33,7 +34,8 @@ const (
 	bodyPatience   = time.Minute
 	idlePatience   = 2 * time.Minute
 	// lastWords is how long answers have to leave once all effects have ended. What is open then is a stream.
-	lastWords = time.Second
+	lastWords    = time.Second
+	defaultDrain = 30 * time.Second
 )
 
 func init() { register(serveCommand) }
@@ -46,7 +48,7 @@ type serveOptions struct {
 
 func serveCommand(a *app) *cobra.Command {
 	var o serveOptions
-	cmd := &cobra.Command{Use: "serve", Short: "Serve MCP and the API over HTTP", Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error {
+	cmd := &cobra.Command{Use: "serve", Short: "Serve MCP, the API and the console over HTTP", Args: takes(0, 0), RunE: func(cmd *cobra.Command, _ []string) error {
 		listener, hosts, err := o.open()
 		if err != nil {
 			return err
@@ -60,7 +62,7 @@ func serveCommand(a *app) *cobra.Command {
 	cmd.Flags().StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with this PEM certificate `file`")
 	cmd.Flags().StringVar(&o.keyFile, "tls-key", "", "the certificate's key `file`")
 	cmd.Flags().StringSliceVar(&o.hosts, "allow-host", nil, "further `names` that Host and Origin may have")
-	cmd.Flags().DurationVar(&o.drain, "drain", 30*time.Second, "how long effects in flight may take to finish after a signal")
+	cmd.Flags().DurationVar(&o.drain, "drain", defaultDrain, "how long effects in flight may take to finish after a signal")
 	return cmd
 }
 
@@ -105,6 +107,7 @@ func (o serveOptions) serve(ctx context.Context, n *node.Node, listener net.List
 			relay.Serve(w, r, by, r.PathValue("server"))
 		}, record.Agent)
 	}
+	console.Mount(ctx, door, n)
 	n.Engine.Patrol()
 	server := &http.Server{
 		Handler: door, MaxHeaderBytes: maxHeader, ConnState: limitConnections(),

@@ -5,46 +5,16 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"writ/internal/frontend/api"
+	"writ/internal/frontend/plain"
 )
 
-// hidden reports whether a character moves the cursor, reorders text or cannot be seen.
-func hidden(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == 0x7f
-	}
-	return !unicode.IsPrint(r) || r == utf8.RuneError || unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-}
-
-var shortEscapes = map[rune]string{'\n': `\n`, '\r': `\r`, '\t': `\t`}
-
-// visible writes hidden characters as JSON escapes, so it also leaves one line of JSON with the same value.
-func visible(text string) string {
-	if !strings.ContainsFunc(text, hidden) {
-		return text
-	}
-	var b strings.Builder
-	for _, r := range text {
-		switch {
-		case !hidden(r):
-			b.WriteRune(r)
-		case shortEscapes[r] != "":
-			b.WriteString(shortEscapes[r])
-		default:
-			for _, unit := range utf16.AppendRune(nil, r) {
-				fmt.Fprintf(&b, `\u%04x`, unit)
-			}
-		}
-	}
-	return b.String()
-}
+func visible(text string) string { return plain.Visible(text) }
 
 // visibleLines keeps a message's line breaks, and indents after them so that no part can pass for another message.
 func visibleLines(message string) string {

@@ -8,13 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"writ/internal/engine"
 	"writ/internal/frontend/api"
+	"writ/internal/frontend/plain"
 	"writ/internal/record"
 	"writ/internal/spelling"
 )
@@ -80,21 +79,12 @@ func toolsShowCommand(a *app) *cobra.Command {
 // definition prints how the offered definition differs from the pinned one, or the pinned one if none is offered.
 func (p *printer) definition(tool engine.PinnedTool) {
 	p.line("%s  %s  at %s", tool.Tool, standing(tool), tool.Target)
-	text := comparableJSON(tool.Definition)
 	if tool.Offered != nil {
 		p.line("digest %s", tool.OfferedDigest)
-		text = udiff.Unified("pinned", "offered", text, comparableJSON(tool.Offered))
 	}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(plain.Definition(tool)) {
 		p.write("  " + strings.TrimSuffix(line, "\n"))
 	}
-}
-
-func comparableJSON(definition jsontext.Value) string {
-	if definition == nil || definition.Kind() == 'n' {
-		return ""
-	}
-	return formatted(definition, jsontext.Multiline(true), jsontext.ReorderRawObjects(true)) + "\n"
 }
 
 func toolsAcceptCommand(a *app) *cobra.Command {

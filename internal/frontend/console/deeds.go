@@ -17,7 +17,7 @@ import (
 var deeds = map[string]func(visit) (receipt, error){
 	"approve": visit.approve, "deny": visit.deny, "narrow": visit.narrow, "together": visit.together,
 	"resolve": visit.resolve, "undo": visit.undo, "accept": visit.accept,
-	"grant": visit.grant, "revoke": visit.revoke, "halt": visit.halt, "resume": visit.resume,
+	"grant": visit.grant, "revoke": visit.revoke, "halt": visit.halt, "resume": visit.resume, "sign-out": visit.signOut,
 }
 
 func (v visit) typed(name string) string { return strings.TrimSpace(v.form.Get(name)) }
@@ -142,4 +142,10 @@ func (v visit) halt() (receipt, error) {
 func (v visit) resume() (receipt, error) {
 	_, err := api.Resume.Do(v.ctx, v.client, record.Scope{Principal: v.form.Get("principal"), Session: v.form.Get("session")})
 	return receipt{Detail: "Resumed."}, err
+}
+
+// signOut goes to the engine, as the API gives an auditor no verb that changes anything.
+func (v visit) signOut() (receipt, error) {
+	_, _, err := v.node.Engine.Revoke(v.ctx, v.by, v.by.Token, "")
+	return receipt{Detail: "Signed out."}, err
 }

@@ -195,7 +195,6 @@ document.addEventListener("click", (event) => {
     go(target.pathname + target.search);
   } else if (target.matches("[aria-controls]")) reveal(document.getElementById(target.getAttribute("aria-controls")));
   else if (target.matches("[data-reload]")) reload();
-  else if (target.matches("[data-forget]")) signOut();
 });
 
 document.addEventListener("toggle", async ({ target }) => {
@@ -224,10 +223,8 @@ document.addEventListener("keydown", (event) => {
   if (key === "Escape") {
     if (target.form && one("[data-back]", target.form)) one("[data-back]", target.form).click();
     else target.blur();
-  } else if (target.matches("input, textarea, select")) {
-    // Enter would press the first of two answers.
-    if (key === "Enter" && target.matches("[data-no-enter], [data-decides] [type=checkbox]")) event.preventDefault();
-    else if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
+  } else if (target.matches("input:not([type=checkbox]), textarea, select")) {
+    if (key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.preventDefault();
       one("button", target.form).click();
     }
@@ -260,6 +257,6 @@ async function start() {
 
 addEventListener("popstate", start);
 addEventListener("storage", start); // another tab signed in or out
-addEventListener("focus", () => "settled" in app.dataset && settle());
+addEventListener("focus", () => "settled" in app.dataset && settle()); // the click or key that raised the window
 await start();
 watch();
