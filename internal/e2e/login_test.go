@@ -203,7 +203,7 @@ func TestLoginIsRenewedOnceByManyProcesses(t *testing.T) {
 	}
 	agents.Wait()
 	p.set(func() {
-		if p.issued != 2 || p.client != "ours:client-password" || p.scope != "a b" {
+		if p.issued != 2 || p.client != "ours:client-password" || p.scope != "a b" && p.scope != "b a" {
 			t.Errorf("%d tokens, for client %q with scope %q", p.issued, p.client, p.scope)
 		}
 	})

@@ -52,7 +52,7 @@ func TestOnlyCredentialsAreScrubbedAndWithheld(t *testing.T) {
 store: ${env:STORE}
 servers:
   bank:
-    url: https://bank.example.com:${env:API_PORT}/mcp?team=${env:TEAM}&api_key=${env:Q}
+    url: https://bank.example.com:${env:API_PORT}/mcp/${env:TEAM}?k=${env:K1}&api_key=${env:Q}
     headers: {Authorization: "Bearer ${env:BANK}", X-Account: "${env:ACCOUNT_ID}", X-Api-Key: written-in-place}
   files:
     command: [server, "${env:FOLDER}", --token, "${env:FLAG}", "${env:PROJECT}", "${env:DSN}", "mysql://app:${env:DB_PW}@db", --no-auth, --read-only]
@@ -62,6 +62,9 @@ servers:
 		if got := n.Scrub([]byte(value)); string(got) != value || !slices.Contains(n.ChildEnv(), name+"="+value) {
 			t.Errorf("%s was taken for a credential: %s", name, got)
 		}
+	}
+	if t.Setenv("K1", "short"); slices.Contains(n.ChildEnv(), "K1=short") {
+		t.Error("a variable in a URL's query is inherited")
 	}
 	credentials["DSN"], credentials["LITERAL"] = "p@ssword1", "written-in-place"
 	for name, value := range credentials {
