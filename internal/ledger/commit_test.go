@@ -34,7 +34,7 @@ func entriesComeBack(s store) {
 
 	l = s.open()
 	got := stored(l)[0]
-	s.same(got.Body, []byte(record.Canonical(first.Entry)))
+	s.same(got.Body, record.Canonical(first.Entry))
 	s.same(got.Payloads, first.Payloads)
 	s.same(got.Session, first.Session)
 	s.same(ok(l.Action("a")).Payloads, first.Payloads)
