@@ -40,7 +40,7 @@ func newDesk(u *user) desk {
 // call is the same call whenever it is made again.
 func (d desk) call(tool, arguments string) apiReply {
 	d.t.Helper()
-	got := d.claim(d.agent, fmt.Sprintf("%s%.100x", tool, arguments), tool, arguments)
+	got := d.send(d.agent, "POST /v1/actions", `{"tool":"`+tool+`","session":"month-end","arguments":`+arguments+`}`, "Idempotency-Key", fmt.Sprintf("%s%.100x", tool, arguments))
 	if got.ID == "" {
 		d.t.Fatal(got.text)
 	}
@@ -130,10 +130,13 @@ func TestConsoleDecides(t *testing.T) {
 		t.Fatal(got.text)
 	}
 	b.press("g")
-	b.sees("For session s of bot")
+	b.sees("For session month-end of bot")
 	b.fits("grants")
 	b.click(".entries button")
 	b.sees("None is in force")
+	b.click("[name=tool]")
+	b.press("crm.*\r")
+	b.sees("Granted crm.*", "For every agent")
 
 	t.Log("halt and resume")
 	b.press("h")
@@ -234,7 +237,7 @@ func TestConsoleUndoesAndResolves(t *testing.T) {
 	b.click(".timeline summary")
 	b.sees("-first draft", "+second draft")
 	b.press("u")
-	b.sees("will leave these files")
+	b.sees("will change these files")
 	b.fits("timeline")
 	b.click(".undo .danger")
 	b.sees("Undone.", "to undo")
@@ -263,7 +266,8 @@ func TestConsoleUndoesAndResolves(t *testing.T) {
 	d.call("bank.pay", `{"to":"Harbour Lettings","amount":1450,"memo":"Office rent"}`)
 	d.call("bank.pay", `{"to":"Northwind Paper","amount":320,"memo":"Invoice 4471"}`)
 	d.call("bank.wire", `{"to":"Fjord Freight","amount":780}`)
-	b.open("/actions/"+edit.ID, "+retries = 5", "Withheld tools")
+	d.run("pending")
+	b.open("/actions/"+edit.ID, "+retries = 5", "Unknown outcomes", "Withheld tools")
 	b.fits("inbox")
 	b.click(`.queue [href^="/tool"]`)
 	b.sees("and mails it")
@@ -296,4 +300,6 @@ func TestConsoleKeepsHostileTextAsText(t *testing.T) {
 	b.click(".timeline summary")
 	b.sees("Open its card")
 	check("timeline")
+	b.click(".heading button")
+	b.sees(`Halted: session <img src=x>&x=" of bot`)
 }

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -65,6 +66,8 @@ var (
 type console struct {
 	node    *node.Node
 	indexer *indexer
+	// swept is the period of redrawing in which lapsed requests were last closed.
+	swept atomic.Int64
 }
 
 // visit is one request by someone who is signed in.
@@ -81,7 +84,7 @@ type visit struct {
 
 // Mount adds the console to a server. Its background work ends with ctx.
 func Mount(ctx context.Context, server *api.Server, n *node.Node) {
-	c := &console{n, newIndexer(ctx, n)}
+	c := &console{node: n, indexer: newIndexer(ctx, n)}
 	public := func(pattern string, handler http.HandlerFunc) {
 		server.MountPublic(pattern, func(w http.ResponseWriter, r *http.Request) { handler(guarded(w), r) })
 	}
@@ -135,8 +138,12 @@ type frame struct {
 }
 
 func (page view) servePage(w http.ResponseWriter, r *http.Request, v visit) {
+	period := time.Now().Truncate(redraw).Unix()
+	if v.swept.Swap(period) != period {
+		v.node.Engine.Recover(v.ctx, v.by, false)
+	}
 	last, err := v.node.Ledger.LastEntry()
-	version := fmt.Sprint(last, "-", v.indexer.rounds.Load(), "-", time.Now().Truncate(redraw).Unix())
+	version := fmt.Sprint(last, "-", v.indexer.rounds.Load(), "-", period)
 	if err == nil && r.Header.Get("Writ-Seen") == version {
 		w.WriteHeader(http.StatusNoContent)
 		return

@@ -130,11 +130,11 @@ func (v visit) revoke() (receipt, error) {
 }
 
 func (v visit) halt() (receipt, error) {
-	scope := record.Scope{Principal: v.typed("principal"), Session: v.form.Get("session")}
+	scope := record.Scope{Principal: v.typed("principal"), Session: cmp.Or(v.form.Get("linked session"), v.typed("session"))}
 	veto, err := api.Halt.Do(v.ctx, v.client, api.HaltRequest{Scope: scope, Reason: v.typed("reason")})
 	done := receipt{Detail: "Halted."}
 	for _, a := range veto.InFlight {
-		done.Detail += fmt.Sprintf(" %s (%s) was running, and is %s.", a.Tool, record.ShortID(a.ID), a.Status)
+		done.Detail += fmt.Sprintf(" In flight: %s (%s), %s.", a.Tool, record.ShortID(a.ID), a.Status)
 	}
 	return done, err
 }

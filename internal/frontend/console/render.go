@@ -125,6 +125,9 @@ func diffLines(diff string) (lines []diffLine) {
 		if len(lines) == maxRows {
 			return append(lines, diffLine{"hunk", "The rest is not shown; `writ show` prints it."})
 		}
+		if n := len(lines); line[0] == '@' && n >= 2 && strings.HasPrefix(lines[n-2].Text, "--- ") && strings.HasPrefix(lines[n-1].Text, "+++ ") {
+			lines[n-2].Kind, lines[n-1].Kind = "hunk", "hunk"
+		}
 		lines = append(lines, diffLine{map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[line[0]], strings.TrimSuffix(line, "\n")})
 	}
 	return lines
