@@ -255,7 +255,7 @@ async function start() {
   if (problem) toast(problem);
 }
 
-for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => toast(""), true);
+for (const type of ["keydown", "pointerdown"]) addEventListener(type, () => steady() && toast(""), true);
 addEventListener("popstate", start);
 addEventListener("storage", start); // another tab signed in or out
 addEventListener("focus", () => "settled" in app.dataset && settle()); // the click or key that raised the window
