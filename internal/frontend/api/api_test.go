@@ -175,6 +175,7 @@ func TestTheDescriptionFitsTheHandlers(t *testing.T) {
 	must(Tools.Do(ctx, admin, ToolQuery{}))
 	must(CreateToken.Do(ctx, agent, TokenRequest{Name: "helper", Role: record.Agent, Expires: new(Duration(1e12)), Tools: []string{"crm.*"}}))
 	must(Tokens.Do(ctx, admin, None{}))
+	must(Invite.Do(ctx, admin, None{}))
 	must(Me.Do(ctx, agent, None{}))
 	must(Why.Do(ctx, agent, Question{Tool: "bank.pay"}))
 	must(Check.Do(ctx, admin, None{}))
