@@ -12,9 +12,11 @@ import (
 // episodeSteps is how long one ledger is used. Each episode has its own seed, so a failure replays quickly.
 const episodeSteps = 4000
 
+const quickSteps = 8 * episodeSteps
+
 var (
 	firstSeed   = flag.Uint64("seed", 1, "the seed of the first episode")
-	totalSteps  = flag.Int("steps", 6*episodeSteps, "how many steps to take in all")
+	totalSteps  = flag.Int("steps", quickSteps, "how many steps to take in all")
 	diaryLength = flag.Int("diary", 200, "how many lines to show of what led to a failure")
 )
 
@@ -32,9 +34,11 @@ func play(t *testing.T, seed uint64, steps int, planted plant) (w *world) {
 	return w
 }
 
-func TestPromisesHold(t *testing.T) {
+func TestPromisesHold(t *testing.T) { checkPromises(t, *firstSeed, *totalSteps) }
+
+func checkPromises(t *testing.T, seed uint64, steps int) {
 	tally := map[string]int{}
-	for seed, left := *firstSeed, *totalSteps; left > 0; seed, left = seed+1, left-episodeSteps {
+	for left := steps; left > 0; seed, left = seed+1, left-episodeSteps {
 		m := play(t, seed, min(left, episodeSteps), "").model
 		if m.broken != nil {
 			t.Errorf("-seed %d -steps %d broke %q: %s", seed, episodeSteps, m.broken.promise, m.broken.detail)
@@ -45,7 +49,7 @@ func TestPromisesHold(t *testing.T) {
 	}
 	t.Log(tally)
 	for _, what := range []string{"effects", "approved effects", "crashes", "unknown", "undone", "expired", "denied", "answers replayed"} {
-		if tally[what] == 0 && *totalSteps > episodeSteps {
+		if tally[what] == 0 && steps >= quickSteps {
 			t.Errorf("the run met no case of %q, so it proves little", what)
 		}
 	}
