@@ -99,29 +99,30 @@ func TestKilledAtEveryBoundaryOfTheFirstStart(t *testing.T) {
 }
 
 func TestFlushesPerCall(t *testing.T) {
-	c := newTill(t, "").intercept(nil)
+	b, events := newTill(t, ""), make(chan string, 100)
+	b.meanwhile = func() { events <- "effect" }
+	c := b.intercept(func(at boundary) syscall.Errno {
+		if at.call == "flush" {
+			events <- "flush"
+		} else if strings.HasPrefix(at.target, "pipe:") {
+			events <- "answer"
+		}
+		return 0
+	})
+	since := func() string {
+		var order []string
+		for len(events) > 0 {
+			order = append(order, <-events)
+		}
+		return strings.Join(order, " ")
+	}
 	c.greet().call("pay", "the first, which also records the config", false)
-	for _, step := range []struct {
-		tool string
-		want int
-	}{{"pay", 2}, {"ship", 2}, {"find", 0}} {
+	since()
+	for tool, want := range map[string]string{"pay": "flush effect flush answer", "ship": "flush effect flush answer", "find": "answer"} {
 		for n := range 10 {
-			var order []string
-			c.at(func(b boundary) syscall.Errno {
-				if b.call == "flush" {
-					order = append(order, "flush")
-				} else if kind, _, _ := strings.Cut(b.target, ":"); !b.onDisk() {
-					order = append(order, kind)
-				}
-				return 0
-			})
-			answer := c.call(step.tool, fmt.Sprint(step.tool, n), false)
-			c.at(nil)
-			// One flush comes before anything is sent, and the other just before the answer.
-			got := strings.Join(order, " ")
-			inPlace := strings.HasPrefix(got, "flush socket") && strings.HasSuffix(got, "socket flush pipe")
-			if answer.Status != "done" || strings.Count(got, "flush") != step.want || step.want > 0 && !inPlace {
-				t.Fatalf("%s went %q, and got %s", step.tool, got, answer.text)
+			answer := c.call(tool, fmt.Sprint(tool, n), false)
+			if got := since(); answer.Status != "done" || got != want {
+				t.Fatalf("%s went %q, want %q; it got %s", tool, got, want, answer.text)
 			}
 		}
 	}
