@@ -42,8 +42,8 @@ type way struct {
 func (*way) Target() adapter.Target { return adapter.Target{Label: "bank", Identity: "bank"} }
 
 func (a *way) Tools(_ context.Context, fresh bool) (*adapter.Listing, error) {
-	if a.remembered == nil || fresh && a.node.w.plant != staleListing {
-		a.remembered = a.node.w.bank.listing()
+	if w := a.node.w; a.remembered == nil || fresh && (w.plant != staleListing || a.node == w.console) {
+		a.remembered = w.bank.listing()
 	}
 	return a.remembered, nil
 }

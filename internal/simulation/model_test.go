@@ -37,6 +37,7 @@ type breach struct {
 type authority struct {
 	halted              *record.Scope
 	token               string
+	grant               record.Grant
 	allowUpTo, denyOver int
 }
 
@@ -87,7 +88,8 @@ type model struct {
 	landed, refunded map[string]bool
 	sightings        map[sighting]bool
 	landings         map[*intent]landing
-	minted           map[string]int
+	// spent counts the effects on each budget and grant.
+	spent map[string]int
 
 	broken *breach
 	tally  map[string]int
@@ -101,7 +103,7 @@ type sighting struct {
 func newModel(w *world) *model {
 	return &model{
 		w: w, began: time.Now(), actions: map[string]*action{}, landed: map[string]bool{}, refunded: map[string]bool{},
-		sightings: map[sighting]bool{}, landings: map[*intent]landing{}, minted: map[string]int{}, tally: map[string]int{},
+		sightings: map[sighting]bool{}, landings: map[*intent]landing{}, spent: map[string]int{}, tally: map[string]int{},
 	}
 }
 
@@ -193,15 +195,22 @@ func (m *model) received(call *adapter.Call, lands bool, said adapter.Outcome) {
 		m.broke(atMostOnce, "%s was sent twice", a.ID)
 	}
 	a.received, a.said, c.sent = true, said, true
-	m.checkAuthority(a, c, call)
+	granted := m.checkAuthority(a, c, call)
 	if honoursKey := call.Tool.Name == "wire"; lands && !(honoursKey && m.landed[call.DedupeKey]) {
 		m.checkOnce(a, c, call)
+		if grant := a.atDispatch.grant; granted {
+			if m.spent[grant.ID]++; m.spent[grant.ID] > grant.Count {
+				m.broke(authorised, "%s used a grant that was spent", a.ID)
+			}
+			m.tally["granted effects"]++
+		}
 		m.landed[call.DedupeKey] = true
 		m.tally["effects"]++
 	}
 }
 
-func (m *model) checkAuthority(a *action, c *caller, call *adapter.Call) {
+// checkAuthority reports whether only a grant permits the effect.
+func (m *model) checkAuthority(a *action, c *caller, call *adapter.Call) (granted bool) {
 	then, amount, tool := a.atDispatch, parse(call.Arguments).Amount, call.Tool.Name
 	switch {
 	case c.by == reviewer: // a reviewer's undo is its own approval, and runs during a halt
@@ -214,15 +223,22 @@ func (m *model) checkAuthority(a *action, c *caller, call *adapter.Call) {
 	case amount > then.denyOver:
 		m.broke(authorised, "%s was dispatched though a rule denied it", a.ID)
 	case tool == "refund" || amount > then.allowUpTo:
-		m.checkApproval(a, c, call)
+		lacking, grant := m.approvalBreaks(a, c, call), then.grant
+		granted = lacking != "" && grant.Tool == "bank."+tool && slices.Contains([]string{"", c.by.Name}, grant.Scope.Principal) && a.dispatched.Before(grant.Expires)
+		if lacking == "" {
+			m.tally["approved effects"]++
+		} else if !granted {
+			m.broke(lacking, "%s was dispatched with no live grant, and no live approval of these arguments, state and definition", a.ID)
+		}
 	}
+	return granted
 }
 
-func (m *model) checkApproval(a *action, c *caller, call *adapter.Call) {
-	m.tally["approved effects"]++
+// approvalBreaks returns the promise that would be broken if the effect rested on its approvals, or "".
+func (m *model) approvalBreaks(a *action, c *caller, call *adapter.Call) promise {
 	live := slices.DeleteFunc(slices.Clone(a.atDispatch.approvals), func(shown approval) bool { return !a.dispatched.Before(shown.expires) })
 	if len(live) == 0 {
-		m.broke(authorised, "%s was dispatched with no live approval", a.ID)
+		return authorised
 	}
 	// The bank can change while a call is under way, but what changed before the call was made must count.
 	fits := func(shown approval) bool {
@@ -233,8 +249,9 @@ func (m *model) checkApproval(a *action, c *caller, call *adapter.Call) {
 		return current && bytes.Equal(shown.arguments, call.Arguments)
 	}
 	if !slices.ContainsFunc(live, fits) {
-		m.broke(asApproved, "%s ran on other arguments, state or definition than were shown", a.ID)
+		return asApproved
 	}
+	return ""
 }
 
 func (m *model) checkOnce(a *action, c *caller, call *adapter.Call) {
@@ -250,7 +267,7 @@ func (m *model) checkOnce(a *action, c *caller, call *adapter.Call) {
 		m.broke(truthful, "%s landed after it was closed as failed", a.ID)
 	}
 	if c.tool == "mint" {
-		if m.minted[c.session]++; m.minted[c.session] > mintBudget {
+		if m.spent[c.session]++; m.spent[c.session] > mintBudget {
 			m.broke(authorised, "%s overdrew its budget", a.ID)
 		}
 	}

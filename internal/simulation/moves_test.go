@@ -49,6 +49,7 @@ var (
 		{40, (*world).adopt}, {40, (*world).approve}, {4, (*world).deny}, {4, (*world).revoke}, {10, (*world).resolve},
 		{20, (*world).undo}, {20, (*world).recover}, {4, (*world).crash}, {8, (*world).partition}, {3, (*world).halt},
 		{2, (*world).replaceToken}, {5, (*world).editRules}, {8, (*world).jumpClock}, {8, (*world).changeBalance}, {3, (*world).redefine},
+		{6, (*world).accept}, {6, (*world).replaceGrant},
 	}
 )
 
@@ -286,6 +287,23 @@ func (w *world) replaceToken() {
 	w.model.now.token = token.ID
 }
 
+// replaceGrant withdraws the standing consent, and mostly gives another.
+func (w *world) replaceGrant() {
+	now := &w.model.now
+	if now.grant.ID != "" {
+		_, _, err := w.console.Revoke(ended(), operator, now.grant.ID, "")
+		w.must(err)
+	}
+	if now.grant = (record.Grant{}); w.chance(70) {
+		var err error
+		now.grant, err = w.console.Grant(reviewer, engine.GrantRequest{
+			Tool: "bank." + pick(w, w.tools...), Scope: record.Scope{Principal: pick(w, "", localAgent)}, Lifetime: time.Minute, Count: 1 + w.dice.IntN(3),
+		})
+		w.must(err)
+	}
+	w.note("the grant is now %+v", now.grant)
+}
+
 func (w *world) editRules() {
 	now := &w.model.now
 	now.allowUpTo, now.denyOver = 30+w.dice.IntN(50), 85+w.dice.IntN(30)
@@ -311,10 +329,16 @@ func (w *world) changeBalance() {
 	w.bank.balanceVersion++
 }
 
-// redefine changes a tool, and has a person accept that at once.
 func (w *world) redefine() {
 	w.note("set is redefined")
 	w.bank.setRevision++
+}
+
+// accept has a person trust the bank's tools as they are now, and the nodes hear that the list has changed.
+func (w *world) accept() {
+	for _, n := range w.nodes {
+		n.way.remembered = nil
+	}
 	_, err := w.console.Tools(context.Background(), operator, "bank", w.console.way)
 	w.must(err)
 	pins, err := w.console.Pins(operator)
