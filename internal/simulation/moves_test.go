@@ -55,7 +55,6 @@ var (
 
 // temper is an episode's own mix. Rare sequences come up far sooner when each episode overdoes a few things.
 type temper struct {
-	// moves holds each move as many times as its weight.
 	moves []func(*world)
 	tools []string
 	// mishaps scales how often the bank and the way to it fail.
@@ -67,13 +66,20 @@ func (w *world) newTemper() temper {
 	if w.chance(70) {
 		t.tools = []string{pick(w, "pay", "ship", "ship", "wire", "wire", "set", "mint")}
 	}
-	for i, m := range slices.Concat(steadyMoves, otherMoves) {
-		if i >= len(steadyMoves) {
-			m.weight = m.weight * pick(w, 1, 4, 4, 20) / 4
-		}
-		t.moves = append(t.moves, slices.Repeat([]func(*world){m.play}, m.weight)...)
+	moves := slices.Clone(steadyMoves)
+	for _, m := range otherMoves {
+		moves = append(moves, move{m.weight * pick(w, 1, 4, 4, 20) / 4, m.play})
 	}
+	t.moves = weighted(moves)
 	return t
+}
+
+// weighted lists each move as many times as its weight.
+func weighted(moves []move) (plays []func(*world)) {
+	for _, m := range moves {
+		plays = append(plays, slices.Repeat([]func(*world){m.play}, m.weight)...)
+	}
+	return plays
 }
 
 func (w *world) mishap(percent float64) bool { return w.chance(percent * w.mishaps) }

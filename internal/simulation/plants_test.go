@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"testing"
 
 	"writ/internal/ledger"
@@ -45,24 +46,41 @@ func (p plant) liveness(l ledger.Liveness) ledger.Liveness {
 	return l
 }
 
+// hunt is the promise that a plant breaks, and the tool and the moves that bring that out soonest.
+type hunt struct {
+	broken promise
+	tool   string
+	moves  []move
+}
+
 func TestPlantedFaultsAreCaught(t *testing.T) {
-	// The search starts at a seed whose mix suits the fault, only to be quick.
-	for planted, want := range map[plant]struct {
-		broken promise
-		from   uint64
-	}{
-		hidesEpoch: {authorised, 17}, hidesClaims: {atMostOnce, 0}, hidesStep: {atMostOnce, 6}, hidesSpending: {authorised, 35},
-		buriesTheGone: {truthful, 9}, sendsTwice: {atMostOnce, 0}, deniesSending: {truthful, 0},
-		stalePreState: {asApproved, 13}, staleListing: {asApproved, 0},
+	adopt, approve := move{60, (*world).adopt}, move{120, (*world).approve}
+	for planted, hunt := range map[plant]hunt{
+		hidesEpoch:    {authorised, "pay", []move{adopt, {30, (*world).halt}, {30, (*world).replaceToken}}},
+		hidesClaims:   {atMostOnce, "pay", []move{adopt}},
+		hidesStep:     {atMostOnce, "pay", []move{adopt, approve}},
+		hidesSpending: {authorised, "mint", []move{adopt}},
+		buriesTheGone: {truthful, "ship", []move{adopt, {30, (*world).partition}, {60, (*world).recover}}},
+		sendsTwice:    {atMostOnce, "pay", []move{adopt}},
+		deniesSending: {truthful, "pay", []move{adopt}},
+		stalePreState: {asApproved, "set", []move{adopt, approve, {20, (*world).changeBalance}}},
+		staleListing:  {asApproved, "set", []move{adopt, approve, {20, (*world).redefine}}},
 	} {
 		t.Run(string(planted), func(t *testing.T) {
-			for seed := want.from; seed < want.from+300; seed++ {
-				if b := play(t, seed, episodeSteps, planted).model.broken; b != nil && b.promise == want.broken {
-					t.Logf("caught by seed %d", seed)
+			for seed := range uint64(30) {
+				attempt := func(p plant) *breach {
+					return play(t, seed, func(w *world) {
+						w.plant, w.temper = p, temper{weighted(slices.Concat(steadyMoves, hunt.moves)), []string{hunt.tool}, 1}
+					}).model.broken
+				}
+				if b := attempt(planted); b != nil && b.promise == hunt.broken {
+					if b := attempt(""); b != nil {
+						t.Fatalf("seed %d breaks %q with nothing planted: %s", seed, b.promise, b.detail)
+					}
 					return
 				}
 			}
-			t.Fatalf("the model never saw %q broken", want.broken)
+			t.Fatalf("the model never saw %q broken", hunt.broken)
 		})
 	}
 }

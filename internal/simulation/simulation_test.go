@@ -16,7 +16,7 @@ const quickSteps = 8 * episodeSteps
 
 var (
 	firstSeed   = flag.Uint64("seed", 1, "the seed of the first episode")
-	totalSteps  = flag.Int("steps", quickSteps, "how many steps to take in all")
+	totalSteps  = flag.Int("steps", quickSteps, "how many steps to take, rounded up to whole episodes")
 	diaryLength = flag.Int("diary", 200, "how many lines to show of what led to a failure")
 )
 
@@ -25,11 +25,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func play(t *testing.T, seed uint64, steps int, planted plant) (w *world) {
+func play(t *testing.T, seed uint64, prepare ...func(*world)) (w *world) {
 	cryptotest.SetGlobalRandom(t, seed)
 	synctest.Test(t, func(t *testing.T) {
-		w = newWorld(t, seed, planted)
-		w.run(steps)
+		w = newWorld(t, seed)
+		for _, change := range prepare {
+			change(w)
+		}
+		w.run()
 	})
 	return w
 }
@@ -39,7 +42,7 @@ func TestPromisesHold(t *testing.T) { checkPromises(t, *firstSeed, *totalSteps) 
 func checkPromises(t *testing.T, seed uint64, steps int) {
 	tally := map[string]int{}
 	for left := steps; left > 0; seed, left = seed+1, left-episodeSteps {
-		m := play(t, seed, min(left, episodeSteps), "").model
+		m := play(t, seed).model
 		if m.broken != nil {
 			t.Errorf("-seed %d -steps %d broke %q: %s", seed, episodeSteps, m.broken.promise, m.broken.detail)
 		}
@@ -56,7 +59,7 @@ func checkPromises(t *testing.T, seed uint64, steps int) {
 }
 
 func TestASeedRepeats(t *testing.T) {
-	first, second := play(t, *firstSeed, episodeSteps, "").diary, play(t, *firstSeed, episodeSteps, "").diary
+	first, second := play(t, *firstSeed).diary, play(t, *firstSeed).diary
 	for i := range min(len(first), len(second)) {
 		if first[i] != second[i] {
 			t.Fatalf("the runs part at line %d:\n%q\n%q", i, first[max(0, i-5):i+1], second[i])

@@ -107,8 +107,8 @@ type stop struct {
 	sending bool
 }
 
-func newWorld(t *testing.T, seed uint64, planted plant) *world {
-	w := &world{t: t, dice: rand.New(rand.NewPCG(seed, 0)), plant: planted, file: filepath.Join(quickDir(t), "ledger.db")}
+func newWorld(t *testing.T, seed uint64) *world {
+	w := &world{t: t, dice: rand.New(rand.NewPCG(seed, 0)), file: filepath.Join(quickDir(t), "ledger.db")}
 	w.model, w.temper = newModel(w), w.newTemper()
 	w.editRules()
 	w.console = w.start()
@@ -239,8 +239,8 @@ func (w *world) step() {
 }
 
 // run plays an episode, until its steps are taken or a promise is broken.
-func (w *world) run(steps int) {
-	for ; steps > 0 && w.model.broken == nil; steps-- {
+func (w *world) run() {
+	for steps := episodeSteps; steps > 0 && w.model.broken == nil; steps-- {
 		w.step()
 	}
 	w.calm = true
