@@ -110,7 +110,7 @@ func (x *execution) run(n *node.Node) (status int, err error) {
 				return exitNotRun, err
 			}
 		}
-		request.Via, request.Session, request.Waiting = runner, x.session, x.waiting
+		request.Via, request.Session, request.Waiting, request.HowToRepeat = runner, x.session, x.waiting, howToRepeat
 		result, err := n.Engine.Call(ctx, request)
 		if err != nil {
 			return exitNotRun, err
@@ -141,12 +141,13 @@ func (x *execution) waiting(result engine.Result) {
 	}
 }
 
-// notRun passes on the engine's word, with this command's way to repeat an action.
+func howToRepeat(id string) string { return "run `writ exec --repeat " + id + "`" }
+
 func notRun(result engine.Result) error {
-	id := result.Action.ID
-	notice := cmp.Or(strings.TrimPrefix(result.Notice, "writ: "), fmt.Sprintf("not run: the same command has just run as action %s. "+
-		"To do it again on purpose, run `writ exec --repeat %[1]s`.", id))
-	return errors.New(strings.Replace(notice, fmt.Sprintf(`call %s with {"id": %q}`, engine.RepeatTool, id), "run `writ exec --repeat "+id+"`", 1))
+	if result.Notice != "" {
+		return errors.New(strings.TrimPrefix(result.Notice, "writ: "))
+	}
+	return fmt.Errorf("not run: the same command has just run; to do it again on purpose, %s", howToRepeat(result.Action.ID))
 }
 
 // report says what the sandbox did to the command, and the way forward.
