@@ -103,7 +103,7 @@ func (e *Engine) late(f *flight, reply adapter.Reply) {
 func (e *Engine) settle(a *record.Action, n news) (*record.Action, error) {
 	return e.update(a, func(a *record.Action) (*draft, error) {
 		another := n.attempt != nil && (a.Lease == nil || a.Lease.Node != n.attempt.Node || !a.Lease.Deadline.Equal(n.attempt.Deadline))
-		overtaken := n.abandoned && a.Status != record.StatusRunning || n.sighting != nil && !n.answered() && isClosed(a)
+		overtaken := n.abandoned && a.Status != record.StatusRunning || n.sighting != nil && isClosed(a) && (!n.answered() || a.Receipt().Claim != nil)
 		if another || overtaken {
 			return nil, nil
 		}

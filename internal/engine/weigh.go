@@ -20,7 +20,7 @@ import (
 func (e *Engine) weigh(a *record.Action, n news) *draft {
 	d, r := e.next(a, record.EventEvidence), a.Receipt()
 	settings := e.settingsOf(a)
-	stillSending := n.maySend || maySend(a) && n.Outcome == adapter.Lost
+	stillSending := r.Claim == nil && (n.maySend || maySend(a) && n.Outcome == adapter.Lost) // whoever has answered has sent
 	d.addTestimony(&r, n, a)
 	if n.Outcome == adapter.Succeeded && !isClosed(a) {
 		e.addProviderProof(d, &r, &n, settings)
