@@ -34,7 +34,7 @@ type desk struct {
 
 func newDesk(u *user) desk {
 	s := u.serveAPI()
-	return desk{s, u.apiToken("bot"), s.browse(s.holder(u.apiToken("alice", "--role", "reviewer")))}
+	return desk{s, u.apiToken("bot"), s.browse(s.holder(u.apiToken("finance", "--role", "reviewer")))}
 }
 
 // call is the same call whenever it is made again.
@@ -80,7 +80,7 @@ func TestConsoleDecides(t *testing.T) {
 	t.Log("news leaves typed text alone, and the agent gets the reason")
 	b.press("n")
 	b.press("not to ")
-	payment := d.call("bank.pay", `{"to":"bob","amount":900,"id":9007199254740993}`)
+	payment := d.call("bank.pay", `{"to":"supplier","amount":900,"id":9007199254740993}`)
 	b.sees("bank.pay")
 	b.press("two\r")
 	b.sees("Denied mail.send")
@@ -97,10 +97,10 @@ func TestConsoleDecides(t *testing.T) {
 	b.fits("narrow")
 	b.click("#narrow .primary")
 	b.sees("Approved your version")
-	d.expect(payment, "approved", `{"to":"bob","amount":250,"id":9007199254740993}`, `"ticket_revision":2`)
+	d.expect(payment, "approved", `{"to":"supplier","amount":250,"id":9007199254740993}`, `"ticket_revision":2`)
 
 	t.Log("a high-risk approval is slowed")
-	large := d.call("bank.pay", `{"to":"carol","amount":8000}`)
+	large := d.call("bank.pay", `{"to":"landlord","amount":8000}`)
 	b.sees("high risk")
 	b.press("y")
 	b.press("it matches invoice 4471\r")
@@ -154,7 +154,7 @@ func TestConsoleDecides(t *testing.T) {
 	b.fits("charts")
 	b.open("/search", "notes.add")
 	b.fits("search")
-	b.open("/search?name="+large.Ticket.TicketHash, "carol")
+	b.open("/search?name="+large.Ticket.TicketHash, "landlord")
 	b.until(`document.querySelectorAll(".rows li").length == 1`)
 	b.click("footer form button")
 	b.until(`document.body.innerText.includes("Sign in to writ")`)
@@ -164,14 +164,14 @@ func TestConsoleDecides(t *testing.T) {
 
 func TestConsoleWithTwoReviewers(t *testing.T) {
 	d := newDesk(newUser(t, consoleConfig))
-	alice, bob := d.b, d.browse(d.holder(d.apiToken("bob", "--role", "reviewer")))
+	finance, security := d.b, d.browse(d.holder(d.apiToken("security", "--role", "reviewer")))
 	both := func(a apiReply) {
-		alice.open("/actions/"+a.ID, "wants to call")
-		bob.open("/actions/"+a.ID, "wants to call")
+		finance.open("/actions/"+a.ID, "wants to call")
+		security.open("/actions/"+a.ID, "wants to call")
 	}
 	narrow := func(a apiReply, arguments string) {
-		carol := d.apiToken("carol", "--role", "reviewer")
-		if got := d.send(carol, "POST /v1/actions/"+a.ID+"/narrow", `{"arguments":`+arguments+`}`); got.Status != "pending" {
+		landlord := d.apiToken("landlord", "--role", "reviewer")
+		if got := d.send(landlord, "POST /v1/actions/"+a.ID+"/narrow", `{"arguments":`+arguments+`}`); got.Status != "pending" {
 			t.Fatal(got.text)
 		}
 	}
@@ -179,42 +179,42 @@ func TestConsoleWithTwoReviewers(t *testing.T) {
 	t.Log("a card that changes is marked, not swapped, and a page that has not heard is refused")
 	closing := d.call("bank.close", `{"account":"old"}`)
 	both(closing)
-	bob.deafen()
+	security.deafen()
 	narrow(closing, `{"account":"other"}`)
-	alice.sees("This has changed")
-	alice.until(`document.querySelector("#card .value").innerText.includes("old")`)
-	alice.fits("stale")
-	alice.press("y")
-	bob.press("y")
-	bob.sees("has changed since it was shown")
+	finance.sees("This has changed")
+	finance.until(`document.querySelector("#card .value").innerText.includes("old")`)
+	finance.fits("stale")
+	finance.press("y")
+	security.press("y")
+	security.sees("has changed since it was shown")
 	d.expect(closing, "pending")
-	alice.press("r")
-	alice.sees("carol")
-	alice.press("y")
-	alice.sees("Approved bank.close")
+	finance.press("r")
+	finance.sees("landlord")
+	finance.press("y")
+	finance.sees("Approved bank.close")
 	d.expect(closing, "approved")
 
 	t.Log("two people are needed, and one person in two places is one")
 	closing = d.call("bank.close", `{"account":"third"}`)
 	both(closing)
-	alice.press("y")
-	alice.sees("still needs another person")
-	alice.press("y")
-	alice.sees("have already approved")
-	bob.open("/", "alice/console")
-	bob.press("y")
-	bob.sees("No request is waiting")
+	finance.press("y")
+	finance.sees("still needs another person")
+	finance.press("y")
+	finance.sees("have already approved")
+	security.open("/", "finance/console")
+	security.press("y")
+	security.sees("No request is waiting")
 	d.expect(closing, "approved")
 
 	t.Log("of two approvals at once, one counts")
 	mail := d.call("mail.send", `{}`)
 	both(mail)
-	alice.deafen()
-	bob.deafen()
-	alice.press("y")
-	bob.press("y")
+	finance.deafen()
+	security.deafen()
+	finance.press("y")
+	security.press("y")
 	said := ""
-	for _, b := range []*browser{alice, bob} {
+	for _, b := range []*browser{finance, security} {
 		b.until(`/Approved mail|nothing to approve/.test(document.body.innerText)`)
 		said += b.eval("document.body.innerText")
 	}

@@ -29,8 +29,8 @@ func (s *apiServer) consoleSignIn(link string) string {
 
 func TestConsoleLinkWorksOnceAndItsSignInCanBeRevoked(t *testing.T) {
 	u := newUser(t, "public_url: https://writ.example.com")
-	s, alice := u.serveAPI(), u.apiToken("alice", "--role", "admin")
-	link := s.consoleLink(s.holder(alice))
+	s, finance := u.serveAPI(), u.apiToken("finance", "--role", "admin")
+	link := s.consoleLink(s.holder(finance))
 	code, isPublic := strings.CutPrefix(link, "https://writ.example.com/#")
 	if got := s.send(code, "GET /v1/me", ""); !isPublic || got.code != http.StatusUnauthorized {
 		t.Fatalf("the link is %s, and as a token its code gets %s", link, got.text)
@@ -49,16 +49,16 @@ func TestConsoleLinkWorksOnceAndItsSignInCanBeRevoked(t *testing.T) {
 		t.Fatalf("%d browsers got in, or a token passed for a code", winners.Load())
 	}
 	page := s.send(token, "GET /console/view/", "", "Host", "writ.example.com", "Origin", "https://writ.example.com")
-	if !strings.Contains(page.text, "alice/console, reviewer") {
+	if !strings.Contains(page.text, "finance/console, reviewer") {
 		t.Fatal(page.text)
 	}
 
-	own := s.claim(alice, "k", "bank.pay", "{}")
+	own := s.claim(finance, "k", "bank.pay", "{}")
 	if got := s.consolePost(token, "do/approve", "id="+own.ID+"&ticket="+own.Ticket.TicketHash); !strings.Contains(got.Detail, "their own request") {
 		t.Errorf("approving her own request: %s", got.text)
 	}
-	u.apiExpect(0, []string{"token", "list"}, "alice/console")
-	u.run("revoke", "alice/console")
+	u.apiExpect(0, []string{"token", "list"}, "finance/console")
+	u.run("revoke", "finance/console")
 	if got := s.send(token, "GET /console/view/", ""); got.code != http.StatusUnauthorized {
 		t.Errorf("after revocation: %s", got.text)
 	}
@@ -68,7 +68,7 @@ func TestConsoleLinkWorksOnceAndItsSignInCanBeRevoked(t *testing.T) {
 func TestConsoleKeepsOutAgentsAndOtherSites(t *testing.T) {
 	u := newUser(t, "")
 	s, agent := u.serveAPI(), u.apiToken("bot")
-	held := s.claim(agent, "k", "bank.pay", `{"to":"bob"}`)
+	held := s.claim(agent, "k", "bank.pay", `{"to":"supplier"}`)
 	reviewer := s.consoleSignIn(s.consoleLink(u))
 	auditor := s.consoleSignIn(s.consoleLink(s.holder(u.apiToken("ann", "--role", "auditor"))))
 	approve := "/console/do/approve?id=" + held.ID + "&ticket=" + held.Ticket.TicketHash
@@ -87,11 +87,11 @@ func TestConsoleKeepsOutAgentsAndOtherSites(t *testing.T) {
 			t.Errorf("%s: %d %s", name, got.code, got.text)
 		}
 	}
-	if card := s.send(auditor, "GET /console/view/", "").text; !strings.Contains(card, "bob") || strings.Contains(card, "Approve") {
+	if card := s.send(auditor, "GET /console/view/", "").text; !strings.Contains(card, "supplier") || strings.Contains(card, "Approve") {
 		t.Errorf("an auditor sees %s", card)
 	}
 	shell := s.send("", "GET /actions/"+held.ID, "")
-	if policy := shell.header.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") || strings.Contains(shell.text, "bob") {
+	if policy := shell.header.Get("Content-Security-Policy"); !strings.Contains(policy, "frame-ancestors 'none'") || strings.Contains(policy, "unsafe") || strings.Contains(shell.text, "security") {
 		t.Errorf("the page has the policy %q, and says %s", policy, shell.text)
 	}
 	if got := s.send(reviewer, "POST "+approve, ""); got.code != http.StatusOK {

@@ -44,7 +44,7 @@ func BenchmarkMillionActions(b *testing.B) {
 	var last api.Answer
 	for i := range 150 {
 		last = must(api.Claim.Do(ctx, agent, api.Intent{
-			Tool: []string{"mail.send", "bank.pay", "bank.pay"}[i%3], Session: "s", Key: fmt.Sprint(i), Arguments: fmt.Appendf(nil, `{"to":"bob","amount":%d}`, i),
+			Tool: []string{"mail.send", "bank.pay", "bank.pay"}[i%3], Session: "s", Key: fmt.Sprint(i), Arguments: fmt.Appendf(nil, `{"to":"supplier","amount":%d}`, i),
 		}))
 		if last.Proceed {
 			must(api.Report.Do(ctx, agent, api.Outcome{Ref: api.Ref{ID: last.ID}, OK: new(true)}))
