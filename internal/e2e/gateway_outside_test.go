@@ -66,7 +66,10 @@ func TestFilesystemServerIsHeldAndApprovedWithNoConfig(t *testing.T) {
 	for _, era := range gatewayEras {
 		t.Run(era, func(t *testing.T) {
 			u, dir := newUser(t, ""), t.TempDir()
-			client := gatewayConnect(t, era, &sdk.CommandTransport{Command: u.command("mcp", "--", "mcp-server-filesystem", dir)})
+			gateway := u.command("mcp", "--", "npx", "-y", "@modelcontextprotocol/server-filesystem", dir)
+			// There npx finds the pinned package, and needs no registry.
+			gateway.Dir, gateway.Env = os.Getenv("WRIT_TEST_NPM"), append(gateway.Env, "npm_config_offline=true", "npm_config_update_notifier=false")
+			client := gatewayConnect(t, era, &sdk.CommandTransport{Command: gateway})
 			client.expect("list_directory", map[string]any{"path": dir}, "done", "")
 
 			note, answered := filepath.Join(dir, "note"), make(chan struct{})

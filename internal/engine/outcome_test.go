@@ -136,3 +136,24 @@ func TestAClaimIsGivenOnceAndMustBeReported(t *testing.T) {
 	claim("b", engine.Done, false)
 	r.ran("pay", 0)
 }
+
+func TestAnObserverIsHeardAfterTheCallerHasAnswered(t *testing.T) {
+	r := newRig(t, observed("1h", ""))
+	request := r.request("pay", payA)
+	request.Key = "k"
+	claimed, err := r.Claim(t.Context(), request)
+	r.ok(err)
+	id := claimed.Action.ID
+	doomed, store := r.node()
+	go func() { _, _ = doomed.Report(agent, id, adapter.Reply{Outcome: adapter.Succeeded}) }()
+	for r.action(id).State() != record.Acknowledged {
+		time.Sleep(time.Millisecond)
+	}
+	r.ok(store.Close())
+	r.later(time.Hour)
+	equal(t, r.action(id).Status, record.StatusUnknown)
+	r.later(2 * time.Hour)
+	a := r.action(id)
+	equal(t, a.Status, record.StatusFailed)
+	equal(t, a.Receipt().Disagreement, true)
+}
