@@ -3,9 +3,12 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"writ/internal/host/sandbox/sandboxtest"
 )
 
 func TestDoctorTriesTheSandbox(t *testing.T) {
+	sandboxtest.Require(t)
 	u := newUser(t, "servers: {loose: {command: [cat]}}\nexec: {sandbox: {network: [registry.invalid], memory: 2 GiB}}\n")
 	out := u.run("doctor")
 	for _, want := range []string{"mount namespace", "ok      it cannot read writ's key", "registry.invalid", "loose", "Boundary  the sandbox"} {

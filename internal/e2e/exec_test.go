@@ -18,6 +18,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"writ/internal/host/sandbox"
+	"writ/internal/host/sandbox/sandboxtest"
 	"writ/internal/record"
 )
 
@@ -28,6 +29,7 @@ type workbench struct {
 }
 
 func newWorkbench(t *testing.T, config string) *workbench {
+	sandboxtest.Require(t)
 	t.Parallel()
 	w := &workbench{user: newUser(t, "")}
 	w.dir = filepath.Join(w.home, "project")

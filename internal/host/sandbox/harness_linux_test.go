@@ -17,6 +17,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"writ/internal/host/sandbox/sandboxtest"
 )
 
 // roles are small programs that the tests run in the sandbox, as `play ROLE ARG`.
@@ -108,6 +110,7 @@ type machine struct {
 }
 
 func newMachine(t testing.TB, without layer) *machine {
+	sandboxtest.Require(t)
 	t.Helper()
 	home, err := os.MkdirTemp("", "writ-") // short, for the sockets in it
 	must(t, err)
