@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -53,6 +54,7 @@ func (w *writer) submit(p *pending) error {
 }
 
 func (w *writer) lead() {
+	runtime.Gosched() // callers that are about to commit get to join this batch
 	w.mu.Lock()
 	batch := slices.Clone(w.queue[:min(len(w.queue), maxBatch)])
 	w.mu.Unlock()
